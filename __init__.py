@@ -1,0 +1,1 @@
+"""Kinerig: a video of an articulated object becomes a rigged, keyed, textured model."""

@@ -1,0 +1,1 @@
+"""Reconstruction, in a process of its own. Nothing here imports bpy."""

@@ -1,0 +1,1 @@
+"""From the files a user brings to frames, masks, depth, cameras and tracks."""

@@ -1,0 +1,46 @@
+"""The footage as the solver sees it. Everything here is in pixels of the stored frames."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The stored frames, read on demand so that a long clip costs no memory."""
+
+    folder: Path
+    count: int
+    size: tuple[int, int]
+
+    def path(self, frame: int) -> Path:
+        return self.folder / f"{frame:05}.jpg"
+
+    def rgb(self, frame: int) -> np.ndarray:
+        """(height, width, 3) uint8 sRGB"""
+        with Image.open(self.path(frame)) as image:
+            return np.asarray(image)
+
+    def grey(self, frame: int) -> np.ndarray:
+        """(height, width) uint8"""
+        with Image.open(self.path(frame)) as image:
+            image.draft("L", image.size)
+            return np.asarray(image)
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Where the object shows, on the first frame, the last, and some or all between."""
+
+    frames: np.ndarray  # (k,) ascending
+    subject: np.ndarray  # (k, height, width) bool
+    occluder: np.ndarray  # (k, height, width) bool: hands and the like, behind which the object may lie
+
+
+@dataclass(frozen=True)
+class Depths:
+    """Given depth along the optical axis, a map per frame, covering the picture at a resolution of its own."""
+
+    metres: np.ndarray  # (frames, height, width) float32, 0 for unknown
