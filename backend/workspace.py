@@ -1,0 +1,171 @@
+"""A take while a job writes to it: the lock, the cached stages, and publishing the result."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from .errors import KinerigError
+from .take.records import inside, write_record
+from .take.store import FORMAT, HEADER, VERSION, read_header
+from .take.types import Take
+
+PREVIEW = "preview.mp4"
+STAGES = "stages"
+STAGE_NAME = re.compile(r"[a-z]+-[0-9a-f]{16}")
+MANIFEST = "stage.json"  # each file that the stage wrote, with its digest: nothing else is ever deleted
+LOCK = ".kinerig-lock"
+SCRATCH = ".kinerig-partial"
+# File browsers leave the last three in folders that look empty.
+HARMLESS = {LOCK, SCRATCH, ".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stage_name(stage: str, *inputs: object) -> str:
+    """A folder name that changes whenever one of `inputs`, which JSON can hold, does."""
+    return f"{stage}-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]}"
+
+
+class Workspace:
+    """Made by `open_workspace`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.stages = inside(folder, STAGES)
+        self.scratch = inside(folder, SCRATCH)
+        self.used: set[Path] = set()
+        self.added: set[Path] = set()
+
+    def has(self, name: str) -> bool:
+        files = _manifest(self.stages / name)
+        return bool(files) and all((self.stages / name / file).is_file() for file in files)
+
+    def stage(self, name: str, write: Callable[[Path], object]) -> Path:
+        """The folder of stage `name`, which `write` fills unless an earlier run did."""
+        target = inside(self.folder, self.stages / name)
+        self.used.add(target)
+        if self.has(name):
+            return target
+        draft = self.scratch / name
+        draft.mkdir(parents=True)
+        write(draft)
+        digests = {file.name: file_digest(file) for file in sorted(draft.iterdir())}
+        (draft / MANIFEST).write_text(json.dumps(digests, indent=1), encoding="utf-8")
+        self.stages.mkdir(exist_ok=True)
+        if not target.exists():
+            draft.rename(target)
+            self.added.add(target)
+            return target
+        # The user has taken files from this stage, or their own files outlived it. Those stay.
+        _remove_own_files(target)
+        for file in digests:
+            if not (target / file).exists():
+                (draft / file).rename(target / file)
+        (draft / MANIFEST).replace(target / MANIFEST)
+        return target
+
+    def publish(self, name: str, take: Take, preview: Path) -> None:
+        """Make `take` the result, and drop the stages that it does not rest on."""
+        result = self.stage(name, lambda folder: write_record(folder, take, self.folder))
+        self.check_preview()
+        self.scratch.mkdir(exist_ok=True)
+        shutil.copyfile(preview, self.scratch / PREVIEW).replace(self.folder / PREVIEW)
+        self.write_header(result=f"{STAGES}/{result.name}", preview=file_digest(preview))
+        _remove_stages(set(self.stages.iterdir()) - self.used)
+
+    def write_header(self, **entries: str) -> None:
+        self.scratch.mkdir(exist_ok=True)
+        header = {"format": FORMAT, "version": VERSION} | entries
+        (self.scratch / HEADER).write_text(json.dumps(header, indent=1), encoding="utf-8")
+        (self.scratch / HEADER).replace(self.folder / HEADER)
+
+    def check_preview(self) -> None:
+        preview = self.folder / PREVIEW
+        # A run killed while publishing leaves a preview that only its stage knows of.
+        known = [_manifest(stage).get(PREVIEW) for stage in self.stages.glob("*")]
+        known.append((read_header(self.folder) or {}).get("preview"))
+        if preview.exists() and file_digest(preview) not in known:
+            raise KinerigError(f"{preview} is not the preview that Kinerig wrote: move it, so that it is not replaced.")
+
+
+@contextmanager
+def open_workspace(folder: Path) -> Iterator[Workspace]:
+    """Hold the take for one job. Bad input leaves it as it was found; any other stop keeps the finished stages."""
+    folder = folder.absolute()
+    _check_output(folder)
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    workspace, lock = Workspace(folder), FileLock(inside(folder, LOCK))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise KinerigError(f"Another job is already working on {folder}.") from None
+    is_new, leave_no_trace = read_header(folder) is None, False
+    try:
+        shutil.rmtree(workspace.scratch, ignore_errors=True)
+        if is_new:
+            workspace.write_header()
+        workspace.check_preview()
+        yield workspace
+    except KinerigError:
+        _remove_stages(workspace.added)
+        leave_no_trace = is_new
+        raise
+    finally:
+        shutil.rmtree(workspace.scratch, ignore_errors=True)
+        lock.release()
+        if leave_no_trace:
+            (folder / HEADER).unlink()
+            (folder / LOCK).unlink(missing_ok=True)
+            _remove_if_empty(workspace.stages, *created)
+
+
+def _check_output(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise KinerigError(f"{folder} is a file, and a take needs a folder.")
+    others = sorted(entry.name for entry in folder.iterdir() if entry.name not in HARMLESS)
+    if others and read_header(folder) is None:
+        raise KinerigError(f"{folder} holds other files (such as {others[0]}): choose a new or empty folder.")
+
+
+def _manifest(stage: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((stage / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _remove_own_files(stage: Path) -> None:
+    digests = _manifest(stage)
+    for file in stage.iterdir():
+        if file.name in digests and file.is_file() and file_digest(file) == digests[file.name]:
+            file.unlink()
+
+
+def _remove_stages(stages: Iterable[Path]) -> None:
+    for stage in stages:
+        # A folder that the user copied or linked here has a manifest too, but not a stage's name.
+        if stage.is_symlink() or not STAGE_NAME.fullmatch(stage.name) or not _manifest(stage):
+            continue
+        # A file that another program holds open goes next time.
+        with suppress(PermissionError):
+            _remove_own_files(stage)
+            (stage / MANIFEST).unlink()
+            _remove_if_empty(stage)
+
+
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
