@@ -1,0 +1,61 @@
+"""The armature: a root bone for the base, and a locked, limited and keyed bone per joint."""
+
+import bpy
+from mathutils import Matrix
+
+from ..backend.geometry.rigid import invert
+from ..backend.take.types import Joint, Take
+from .bones import Bone
+from .keys import Timing, animate_pose, key_channel
+
+
+def build_armature(take: Take, bones: list[Bone], timing: Timing, collection: bpy.types.Collection) -> bpy.types.Object:
+    """Leaves the armature as the active and only selected object."""
+    armature = bpy.data.objects.new(take.clip.name, bpy.data.armatures.new(take.clip.name))
+    armature.show_in_front = True
+    collection.objects.link(armature)
+    for other in bpy.context.view_layer.objects.selected.values():
+        other.select_set(False)
+    armature.select_set(True)
+    bpy.context.view_layer.objects.active = armature
+    add_bones(armature, bones)
+
+    for bone in bones:
+        pose_bone = armature.pose.bones[bone.name]
+        if bone.joint is None:
+            bone_from_rest = invert(bone.rest_from_bone)
+            animate_pose(pose_bone, timing.frames, bone_from_rest @ take.skeleton.world_from_base @ bone.rest_from_bone)
+        else:
+            make_joint(pose_bone, bone.joint, timing)
+    return armature
+
+
+def add_bones(armature: bpy.types.Object, bones: list[Bone]) -> None:
+    bpy.ops.object.mode_set(mode="EDIT")
+    made = armature.data.edit_bones
+    for bone in bones:
+        edit_bone = made.new(bone.name)
+        edit_bone.tail = (0, bone.length, 0)
+        edit_bone.matrix = Matrix(bone.rest_from_bone)
+        if bone.joint is not None:
+            edit_bone.parent = made[bones[bone.joint.parent].name]
+    bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def make_joint(pose_bone: bpy.types.PoseBone, joint: Joint, timing: Timing) -> None:
+    pose_bone.rotation_mode = "XYZ"
+    pose_bone.lock_location = pose_bone.lock_rotation = pose_bone.lock_scale = (True, True, True)
+    if joint.kind == "hinge":
+        pose_bone.lock_rotation[0] = False
+        key_channel(pose_bone, "rotation_euler", 0, timing.frames, joint.values)
+        limit = pose_bone.constraints.new("LIMIT_ROTATION")
+        limit.use_limit_x = True
+        limit.min_x, limit.max_x = joint.limits
+    else:
+        pose_bone.lock_location[1] = False
+        key_channel(pose_bone, "location", 1, timing.frames, joint.values)
+        limit = pose_bone.constraints.new("LIMIT_LOCATION")
+        limit.use_min_y = limit.use_max_y = True
+        limit.min_y, limit.max_y = joint.limits
+    limit.owner_space = "LOCAL"
+    limit.use_transform_limit = True  # a drag stops at the limit, with no hidden overshoot to drag back

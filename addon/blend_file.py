@@ -1,0 +1,55 @@
+"""A take as a .blend file of its own."""
+
+from pathlib import Path
+
+import bpy
+
+from ..backend.errors import KinerigError
+from ..backend.take.types import Take
+from .camera import pixel_height
+from .meshes import shader_nodes
+from .rig import build_rig
+
+
+def write_blend(take: Take, path: Path) -> None:
+    """Replaces whatever this process has open in bpy."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    scene = bpy.context.scene
+    match_footage(scene.render, take)
+    light_evenly(scene)
+    rig = build_rig(take)
+    scene.frame_end = rig.timing.last
+    scene.frame_set(scene.frame_start)
+    open_on_footage(rig.camera)
+    path = path.absolute()
+    for image in bpy.data.images:
+        if image.filepath and Path(image.filepath).drive == path.drive:
+            image.filepath_raw = bpy.path.relpath(image.filepath, start=str(path.parent))
+    try:
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), relative_remap=False, compress=True)
+    except RuntimeError as error:
+        raise KinerigError(f"{path} could not be written: {str(error).strip().rpartition(': ')[2]}.") from error
+
+
+def match_footage(render: bpy.types.RenderSettings, take: Take) -> None:
+    render.resolution_x, render.resolution_y = take.clip.size
+    tall = pixel_height(take.cameras)
+    render.pixel_aspect_x, render.pixel_aspect_y = max(1 / tall, 1), max(tall, 1)  # Blender takes none below 1
+    render.fps = max(round(take.clip.fps), 1)
+    render.fps_base = render.fps / take.clip.fps
+
+
+def light_evenly(scene: bpy.types.Scene) -> None:
+    """The texture holds the filmed light, so a white world and no tone mapping render it as it was filmed."""
+    scene.view_settings.view_transform = "Standard"
+    scene.world = bpy.data.worlds.new("Even light")
+    background = next(node for node in shader_nodes(scene.world).nodes if node.type == "BACKGROUND")
+    background.inputs["Color"].default_value = (1, 1, 1, 1)
+
+
+def open_on_footage(camera: bpy.types.Object) -> None:
+    for screen in bpy.data.screens:
+        for view in (area.spaces.active for area in screen.areas if area.type == "VIEW_3D"):
+            view.shading.color_type = "TEXTURE"
+            view.clip_start, view.clip_end = camera.data.clip_start, camera.data.clip_end
+            view.region_3d.view_perspective = "CAMERA"

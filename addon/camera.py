@@ -1,0 +1,57 @@
+"""The solved camera, with the footage behind it."""
+
+import bpy
+import numpy as np
+
+from ..backend.take.types import Cameras, Take
+from .bones import diagonal
+from .keys import Timing, animate, animate_pose
+
+SENSOR_WIDTH = 36.0  # millimetres, so that the lens reads as a full-frame one
+CAMERA_FROM_BLENDER = np.diag([1.0, -1.0, -1.0, 1.0])  # Blender's cameras look down -Z with Y up
+CLIP_RANGE = (0.01, 100)  # times the camera's distance from the object
+
+
+def pixel_height(cameras: Cameras) -> float:
+    """A pixel's height over its width. Blender has one for the whole clip."""
+    return float(np.mean(cameras.lens[:, 0] / cameras.lens[:, 1]))
+
+
+def build_camera(take: Take, timing: Timing, scene: bpy.types.Scene) -> bpy.types.Object:
+    data = bpy.data.cameras.new(f"{take.clip.name} camera")
+    distance = np.linalg.norm(take.cameras.world_from_camera[0, :3, 3] - take.surface.vertices.mean(0))
+    data.clip_start, data.clip_end = np.multiply(CLIP_RANGE, distance)
+    data.display_size = diagonal(take) / 2
+    set_lens(data, take.cameras, timing, scene.render)
+    add_footage(data, take, timing)
+    camera = bpy.data.objects.new(data.name, data)
+    animate_pose(camera, timing.frames, take.cameras.world_from_camera @ CAMERA_FROM_BLENDER)
+    return camera
+
+
+def set_lens(data: bpy.types.Camera, cameras: Cameras, timing: Timing, render: bpy.types.RenderSettings) -> None:
+    """Fit the sensor as the background is fitted: the whole picture inside the scene's frame, whatever its shape."""
+    tall = pixel_height(cameras)
+    width, height = cameras.size[0], cameras.size[1] * tall
+    frame_shape = render.resolution_y * render.pixel_aspect_y / (render.resolution_x * render.pixel_aspect_x)
+    data.sensor_fit, span = ("VERTICAL", height) if height / width > frame_shape else ("HORIZONTAL", width)
+    data.sensor_width, data.sensor_height = SENSOR_WIDTH, SENSOR_WIDTH * height / width
+    fx, _, cx, cy = cameras.lens.T
+    animate(data, "lens", timing.frames, fx * SENSOR_WIDTH / width)
+    animate(data, "shift_x", timing.frames, (width / 2 - cx) / span)
+    animate(data, "shift_y", timing.frames, (cy * tall - height / 2) / span)
+
+
+def add_footage(data: bpy.types.Camera, take: Take, timing: Timing) -> None:
+    image = bpy.data.images.load(str(take.frames.absolute() / "00000.jpg"))
+    image.name, image.source = f"{take.clip.name} footage", "SEQUENCE"
+    image.display_aspect = (1, pixel_height(take.cameras))
+    data.show_background_images = True
+    background = data.background_images.new()
+    background.image, background.frame_method, background.alpha = image, "FIT", 1
+    # Blender shows file number `elapsed + 1 + frame_offset`, so keying the offset plays the footage at its own rate.
+    elapsed = np.arange(timing.last - timing.first + 1)
+    wanted = np.minimum(np.round(elapsed / timing.step).astype(int), timing.count - 1)
+    player = background.image_user
+    player.frame_start, player.frame_duration, player.use_auto_refresh = timing.first, len(elapsed), True
+    animate(player, "frame_offset", timing.first + elapsed, wanted - elapsed - 1)

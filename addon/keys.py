@@ -1,0 +1,60 @@
+"""Keyframes in bulk, on every supported Blender."""
+
+from dataclasses import dataclass
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+LINEAR = bpy.types.Keyframe.bl_rna.properties["interpolation"].enum_items["LINEAR"].value
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Where a clip's frames fall on a scene's timeline, so that it plays in real time."""
+
+    first: int
+    step: float  # scene frames per frame of the clip
+    count: int
+
+    @property
+    def frames(self) -> np.ndarray:
+        return self.first + self.step * np.arange(self.count)
+
+    @property
+    def last(self) -> int:
+        return round(self.frames[-1])
+
+
+def new_curve(owner: bpy.types.ID, path: str, index: int) -> bpy.types.FCurve:
+    animation = owner.animation_data_create()
+    if animation.action is None:
+        animation.action = bpy.data.actions.new(owner.name)
+    if hasattr(animation.action, "fcurve_ensure_for_datablock"):  # from 4.4, where an action plays through a slot
+        return animation.action.fcurve_ensure_for_datablock(owner, path, index=index)
+    return animation.action.fcurves.new(path, index=index)
+
+
+def key_channel(holder: bpy.types.bpy_struct, name: str, index: int, frames: np.ndarray, values: np.ndarray) -> None:
+    curve = new_curve(holder.id_data, holder.path_from_id(name), index)
+    curve.keyframe_points.add(len(frames))
+    curve.keyframe_points.foreach_set("co", np.column_stack([frames, values]).astype(np.float32).ravel())
+    curve.keyframe_points.foreach_set("interpolation", np.full(len(frames), LINEAR, np.int32))
+    curve.update()
+
+
+def animate(holder: bpy.types.bpy_struct, name: str, frames: np.ndarray, values: np.ndarray) -> None:
+    """Give a property its (frames,) or (frames, channels) values. One that never changes gets no keys."""
+    setattr(holder, name, values[0].tolist())
+    if np.any(values != values[0]):
+        for index, channel in enumerate(values.reshape(len(frames), -1).T):
+            key_channel(holder, name, index, frames, channel)
+
+
+def animate_pose(holder: bpy.types.Object | bpy.types.PoseBone, frames: np.ndarray, poses: np.ndarray) -> None:
+    """Follow (frames, 4, 4) rigid motions, the short way round between keys."""
+    turns = np.array([Matrix(pose[:3, :3]).to_quaternion() for pose in poses])
+    turns[1:] *= np.cumprod(np.where(np.sum(turns[1:] * turns[:-1], axis=1) < 0, -1, 1))[:, None]
+    holder.rotation_mode = "QUATERNION"
+    animate(holder, "rotation_quaternion", frames, turns)
+    animate(holder, "location", frames, poses[:, :3, 3])
