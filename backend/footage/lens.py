@@ -1,0 +1,38 @@
+"""Removing lens distortion, so that everything later sees pinholes."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Distortion:
+    """A COLMAP camera that is no pinhole. Removing it keeps the focal length and the principal point."""
+
+    model: str
+    parameters: tuple[float, ...]
+    size: tuple[int, int]  # the picture that the parameters are in pixels of
+
+
+def undistort(picture: np.ndarray, distortion: Distortion | None, interpolation: int = cv2.INTER_CUBIC) -> np.ndarray:
+    """`picture` covers the camera's view, at any resolution."""
+    if distortion is None:
+        return picture
+    source = _source_pixels(distortion, picture.shape[1], picture.shape[0])
+    return cv2.remap(picture, source[0], source[1], interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=4)
+def _source_pixels(distortion: Distortion, width: int, height: int) -> np.ndarray:
+    import pycolmap
+
+    camera = pycolmap.Camera(
+        model=distortion.model, width=distortion.size[0], height=distortion.size[1], params=distortion.parameters
+    )
+    scale = np.divide(distortion.size, (width, height))
+    centres = (np.indices((height, width))[::-1].reshape(2, -1).T + 0.5) * scale
+    rays = np.column_stack([centres, np.ones(len(centres))]) @ np.linalg.inv(camera.calibration_matrix()).T
+    source = camera.img_from_cam(rays) / scale - 0.5
+    return np.ascontiguousarray(source.T.reshape(2, height, width), dtype=np.float32)

@@ -1,0 +1,164 @@
+"""The whole job: footage in, take out, each stage cached under a key of its inputs."""
+
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from .errors import KinerigError
+from .footage.box import stored_box
+from .footage.decode import store_frames, stored_size
+from .footage.given_maps import read_depths, read_masks
+from .footage.inputs import Inputs, Request, open_inputs
+from .footage.types import Depths, Frames, Masks
+from .progress import Progress, Update
+from .take.records import read_record, write_record
+from .take.store import read_take
+from .take.types import Clip, Surface, Take
+from .workspace import PREVIEW, Workspace, file_digest, open_workspace, stage_name
+
+T = TypeVar("T")
+Report = Callable[[float], None]
+
+TEXTURE = "texture.png"
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    seconds: float  # on two cores, plus the next for each frame; only the estimate of the time left uses them
+    seconds_per_frame: float = 0.0
+
+
+STEPS = {
+    "frames": Step("Reading frames", 0.2, 0.008),
+    "masks": Step("Finding the object", 14),
+    "tracks": Step("Tracking", 2, 0.03),
+    "motion": Step("Finding joints", 30),
+    "shape": Step("Fitting the shape", 15),
+    "look": Step("Baking the texture", 4),
+    "preview": Step("Drawing the preview", 1, 0.03),
+}
+GIVEN_MASKS = Step("Reading masks", 2)
+
+
+def reconstruct(request: Request, folder: Path, listener: Callable[[Update], None]) -> Take:
+    inputs = open_inputs(request)
+    with open_workspace(folder) as workspace:
+        for path in (request.footage, request.cameras, request.masks, request.depth):
+            if path and path.resolve().is_relative_to(workspace.stages.resolve()):
+                raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
+        job = _Job(workspace, inputs, listener)
+        frames = _frames(job, inputs)
+        inputs.check_counts(frames.count)
+        depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
+        masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
+        _solve_and_publish(job, inputs, frames, masks, depths)
+        return read_take(folder)
+
+
+class _Job:
+    def __init__(self, workspace: Workspace, inputs: Inputs, listener: Callable[[Update], None]) -> None:
+        self.workspace, self.names = workspace, _stage_names(inputs)
+        self._steps = STEPS | ({"masks": GIVEN_MASKS} if inputs.mask_files else {})
+        plan = {
+            step.title: step.seconds + step.seconds_per_frame * inputs.source.expected_count
+            for stage, step in self._steps.items()
+            if not workspace.has(self.names[stage])
+        }
+        self._progress = Progress(plan, listener)
+
+    def folder(self, stage: str) -> Path:
+        return self.workspace.stages / self.names[stage]
+
+    def write(self, stage: str, fill: Callable[[Path, Report], object]) -> Path:
+        title = self._steps[stage].title
+        return self.workspace.stage(self.names[stage], lambda draft: fill(draft, self._progress.begin(title)))
+
+    def run(self, stage: str, kind: type[T], compute: Callable[[Path, Report], T]) -> T:
+        """Always read back from disk, so that a resumed run sees just what a fresh one does."""
+        take = self.workspace.folder
+        folder = self.write(stage, lambda draft, report: write_record(draft, compute(draft, report), take))
+        return read_record(folder, kind, take)
+
+
+def _stage_names(inputs: Inputs) -> dict[str, str]:
+    def digests(files: list[Path]) -> list[str]:
+        return [file_digest(file) for file in files]
+
+    # Results of other code are not reused. The frames are exempt, since exported files refer to their folder.
+    code = digests(sorted(Path(__file__).parent.rglob("*.py")))
+    cameras = inputs.cameras and (inputs.cameras.world_from_camera.tolist(), inputs.cameras.lens.tolist())
+    lenses = [lens and astuple(lens) for lens in inputs.distortions] if any(inputs.distortions) else None
+    own_inputs = {
+        "frames": (digests(inputs.source.files), lenses),
+        "masks": (code, inputs.box, digests(inputs.mask_files)),
+        "motion": (cameras, digests(inputs.depth_files)),
+    }
+    names, previous = {}, ""
+    for stage in STEPS:
+        names[stage] = previous = stage_name(stage, previous, own_inputs.get(stage))
+    return names
+
+
+def _frames(job: _Job, inputs: Inputs) -> Frames:
+    source = inputs.source
+    count = job.run("frames", int, lambda draft, report: store_frames(source, inputs.distortions, draft, report).count)
+    return Frames(job.folder("frames"), count, stored_size(source.size))
+
+
+def _masks(inputs: Inputs, frames: Frames, report: Report) -> Masks:
+    lenses = inputs.lenses(frames.count)
+    if inputs.mask_files:
+        return read_masks(inputs.mask_files, frames, lenses, report)
+    from .footage.masks import find_masks
+
+    box = stored_box(inputs.box, inputs.source.size, frames.size, lenses[0]) if inputs.box else None
+    return find_masks(frames, box, report)
+
+
+def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:
+    # Imported only now, so that bad input is refused without waiting for the compiler to load.
+    from .fit.shape import Model, fit_shape
+    from .fit.surface import mesh_primitives
+    from .fit.texture import bake_texture
+    from .footage.tracks import Tracks, find_tracks
+    from .preview import write_preview
+    from .solve.motion import Motion, solve_motion
+
+    source = inputs.source
+    given = inputs.cameras.resized(frames.size) if inputs.cameras else None
+    tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
+    motion = job.run("motion", Motion, lambda _, report: solve_motion(frames, masks, tracks, given, depths, report))
+    model = job.run("shape", Model, lambda _, report: fit_shape(frames, masks, motion, depths, report))
+    cameras, skeleton, primitives = model.cameras, model.skeleton, model.primitives
+
+    def dress(draft: Path, report: Report) -> Surface:
+        surface = mesh_primitives(primitives)
+        texture = bake_texture(frames, masks, cameras, skeleton, primitives, surface, report)
+        Image.fromarray(texture).save(draft / TEXTURE, compress_level=3)
+        return surface
+
+    surface = job.run("look", Surface, dress)
+    texture = job.folder("look") / TEXTURE
+
+    def draw(draft: Path, report: Report) -> None:
+        with Image.open(texture) as image:
+            colours = np.array(image.convert("RGB"))
+        write_preview(draft / PREVIEW, frames, source.fps, cameras, skeleton, primitives, surface, colours, report)
+
+    preview = job.write("preview", draw) / PREVIEW
+    take = Take(
+        clip=Clip(source.name, frames.count, source.fps, source.size),
+        cameras=cameras.resized(source.size),
+        skeleton=skeleton,
+        primitives=primitives,
+        surface=surface,
+        texture=texture,
+        frames=frames.folder,
+        preview=job.workspace.folder / PREVIEW,
+    )
+    job.workspace.publish(stage_name("result", job.names["preview"], source.name), take, preview)

@@ -1,0 +1,163 @@
+"""The `kinerig` command. Heavy libraries load inside the commands, so that help and refusals are quick."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from .backend.errors import KinerigError
+from .backend.terminal import JsonLines, Terminal, describe_joints, summarise
+
+app = typer.Typer(
+    help="Turn a video of a thing that opens, folds or slides into a rigged, keyed, textured model.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+Display = TypeVar("Display", bound=Terminal | JsonLines)
+
+
+class Style(StrEnum):
+    bar = "bar"
+    json = "json"
+
+
+# Typer's own check of a path would answer with a usage message instead of one sentence.
+Footage = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT", readable=False, help="A video, a folder of images, or a transforms.json that names its images."
+    ),
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
+
+
+@app.command()
+def reconstruct(
+    footage: Footage,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="TAKE", readable=False, help="A new or empty folder, or a take.")
+    ],
+    box: Annotated[
+        str | None,
+        typer.Option(metavar="X0,Y0,X1,Y1", help="The object, in pixels of the first frame. Default: what moves."),
+    ] = None,
+    cameras: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="A transforms.json or a COLMAP model.")
+    ] = None,
+    masks: Annotated[
+        Path | None, typer.Option(metavar="DIR", readable=False, help="An image per frame, white on the object.")
+    ] = None,
+    depth: Annotated[
+        Path | None, typer.Option(metavar="DIR", readable=False, help="An image per frame, in 16-bit millimetres.")
+    ] = None,
+    progress: Annotated[Style, typer.Option(help="A bar, or JSON lines on standard output.")] = Style.bar,
+) -> None:
+    """Find the object's parts, joints, shape and texture, and store them in a take."""
+    with reporting(JsonLines() if progress is Style.json else Terminal()) as display:
+        from .backend import pipeline
+        from .backend.footage.box import parse_box
+        from .backend.footage.inputs import Request
+
+        request = Request(footage, None if box is None else parse_box(box), cameras, masks, depth)
+        take = pipeline.reconstruct(request, output, display.update)
+        display.finish(output.absolute(), summarise(take), [*describe_joints(take), f"Preview: {take.preview}"])
+
+
+@app.command()
+def export(
+    take: Annotated[Path, typer.Argument(metavar="TAKE", readable=False, help="A folder made by reconstruct.")],
+    output: Annotated[Path, typer.Argument(metavar="OUT.blend", readable=False, help="The file to write.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a take as a Blender file."""
+    with reporting(Terminal()) as display:
+        from .backend.take.store import read_take
+
+        with new_file(output, ".blend", overwrite) as draft:
+            result = read_take(take)
+            try:
+                from .addon.blend_file import write_blend
+            except ModuleNotFoundError as error:
+                if error.name != "bpy":
+                    raise
+                raise KinerigError(
+                    'Writing a .blend needs bpy: run pip install ".[blender]" in Kinerig\'s folder, '
+                    "with Python 3.11 or 3.13."
+                ) from error
+            write_blend(result, draft)
+        display.say(f"Wrote {output}")
+
+
+@app.command()
+def first_frame(
+    footage: Footage,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.png", help="The file to write.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Save the first frame as displayed: the picture that --box is in pixels of."""
+    with reporting(Terminal()):
+        from PIL import Image
+
+        from .backend.footage.decode import first_picture, open_source
+
+        picture = first_picture(open_source(footage))
+        with new_file(output, ".png", overwrite) as draft:
+            Image.fromarray(picture).save(draft, compress_level=1)
+
+
+@contextmanager
+def reporting(display: Display) -> Iterator[Display]:
+    try:
+        yield display
+    except KinerigError as error:
+        display.fail(str(error))
+    except OSError as error:
+        display.fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except MemoryError:
+        display.fail("There is not enough memory for this clip: try a shorter one.")
+    except Exception as error:
+        display.fail(f"Kinerig has a fault that this input brings out ({type(error).__name__}: {error}).")
+        raise
+    else:
+        return
+    raise typer.Exit(1)
+
+
+@contextmanager
+def new_file(path: Path, ending: str, overwrite: bool) -> Iterator[Path]:
+    """A draft that becomes `path` once whole. It lies beside it, so that relative paths in it stay true."""
+    if path.suffix.lower() != ending:
+        raise KinerigError(f"{path} must end in {ending}.")
+    if path.is_dir():
+        raise KinerigError(f"{path} is a folder.")
+    if os.path.lexists(path) and not overwrite:
+        raise KinerigError(f"{path} already exists: choose another name, or pass --overwrite.")
+    created = [folder for folder in path.absolute().parents if not folder.exists()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".kinerig-{os.getpid()}{ending}")
+    try:
+        yield draft
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        for folder in created:
+            folder.rmdir()
+        raise
+
+
+def main() -> None:
+    # Python's handler would wait for compiled code to return. Every write is atomic, so dying at once is safe.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # On macOS, torch and pycolmap each bring an OpenMP runtime, and the second to load aborts without this.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+    os.environ.setdefault("GLOG_minloglevel", "3")  # COLMAP logs each error that it also raises
+    app(prog_name="kinerig")
