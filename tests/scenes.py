@@ -14,14 +14,13 @@ from functools import cache
 import av
 import cv2
 import numpy as np
-from PIL import Image
-from scipy.spatial.transform import Rotation
-
 from kinerig.backend.fit.surface import mesh_primitives
 from kinerig.backend.footage.types import Depths, Frames, Masks
 from kinerig.backend.geometry import rigid
 from kinerig.backend.raster.draw import Model
 from kinerig.backend.take.types import Cameras, Clip, Joint, Primitives, Skeleton, Surface, Take
+from PIL import Image
+from scipy.spatial.transform import Rotation
 
 FPS = 24
 SUPERSAMPLING = 2
@@ -164,7 +163,7 @@ def _speckle(side, tint):
 
 def _film(model, texture, skeleton, cameras):
     walls = boxes((0, (0, 0, 1.5), (2.5, 2.5, 1.5)))
-    room, room_texture = Model.of(walls, mesh_primitives(walls)), _speckle(1024, tint=(0.7, 0.9, 1.1))
+    room, room_texture = Model.of(walls, mesh_primitives(walls)), _speckle(2048, tint=(0.7, 0.9, 1.1))
     fine = cameras.resized((cameras.size[0] * SUPERSAMPLING, cameras.size[1] * SUPERSAMPLING))
     camera_from_world = rigid.invert(cameras.world_from_camera)
     camera_from_rest = camera_from_world @ skeleton.world_from_rest()

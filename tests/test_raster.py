@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from kinerig.backend.fit.surface import mesh_primitives
 from kinerig.backend.raster.draw import Model
 from kinerig.backend.raster.triangles import rasterise

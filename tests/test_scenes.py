@@ -1,9 +1,8 @@
 import cv2
 import numpy as np
 import pytest
-from scenes import make_scene
-
 from kinerig.backend.geometry import camera, rigid
+from scenes import make_scene
 
 
 @pytest.mark.parametrize(("kind", "moving_base"), [("hinge", False), ("slide", True)])

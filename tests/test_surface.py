@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 import trimesh
-from scipy.spatial.transform import Rotation
-
 from kinerig.backend.fit.surface import GUTTER, mesh_primitives
 from kinerig.backend.geometry.superquadric import gauge
 from kinerig.backend.take.types import Primitives
+from scipy.spatial.transform import Rotation
 
 ROUNDNESS = [(0.02, 0.02), (0.1, 0.1), (0.2, 0.2), (0.5, 0.5), (1, 1), (0.05, 1), (1, 0.05), (0.4, 1), (0.02, 0.29)]
 HALF_SIZES = [(1, 1, 1), (1, 0.7, 0.01), (0.03, 0.03, 1)]
