@@ -1,0 +1,106 @@
+"""Operators that follow a job while the user keeps working, and the passing state that the panel shows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from ..backend.errors import KinerigError
+from .jobs import POLL_SECONDS, Job, Progress, wait
+
+
+@dataclass
+class Status:
+    job: Job[str] | None = None
+    timer: Any = None
+    progress: Progress | None = None
+    message: str = ""
+    failed: bool = False
+
+    def end(self, message: str = "", failed: bool = False) -> None:
+        """The one way out of a job, however it ends."""
+        if self.job is not None:
+            self.job.close()
+            bpy.context.window_manager.event_timer_remove(self.timer)
+        self.job, self.timer, self.progress, self.message, self.failed = None, None, None, message, failed
+        redraw()
+
+
+status = Status()
+
+
+def redraw() -> None:
+    """Only the sidebars: drawing a heavy scene ten times a second would take the job's processor time."""
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas:
+            for region in area.regions:
+                if (area.type, region.type) == ("VIEW_3D", "UI"):
+                    region.tag_redraw()
+
+
+def refuse(operator: type[bpy.types.Operator], reason: str) -> bool:
+    """For `poll`: the greyed button's tooltip gives the reason."""
+    operator.poll_message_set(reason)
+    return False
+
+
+class JobOperator:
+    """Mixed into an operator. A button follows `work` from a timer; a script's call blocks until it is done."""
+
+    def work(self) -> Job[str]:
+        """Returns the line that the panel then shows."""
+        raise NotImplementedError
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return status.job is None or refuse(cls, "Kinerig is busy with another job")
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        try:
+            return succeed(self, wait(self.work()))
+        except KinerigError as error:
+            return fail(self, error)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self.job = status.job = self.work()
+        status.timer = context.window_manager.event_timer_add(POLL_SECONDS, window=context.window)
+        status.progress, status.message = Progress("Starting", 0), ""
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if status.job is not self.job:  # the Cancel button ended it
+            return {"CANCELLED", "PASS_THROUGH"}
+        if event.type == "ESC" and event.value == "PRESS" and not context.screen.is_animation_playing:
+            status.end("Cancelled.")
+            return {"CANCELLED"}
+        if event.type == "TIMER":
+            try:
+                status.progress = next(self.job)
+            except StopIteration as done:
+                return succeed(self, done.value)
+            except KinerigError as error:
+                return fail(self, error)
+            except Exception:
+                status.end()
+                raise
+            redraw()
+        return {"PASS_THROUGH"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        """Blender calls this when the window closes or another file is opened."""
+        if status.job is self.job:
+            status.end()
+
+
+def succeed(operator: bpy.types.Operator, message: str) -> set[str]:
+    status.end(message)
+    if message:
+        operator.report({"INFO"}, message)
+    return {"FINISHED"}
+
+
+def fail(operator: bpy.types.Operator, error: KinerigError) -> set[str]:
+    status.end(str(error), failed=True)
+    operator.report({"ERROR"}, str(error))
+    return {"CANCELLED"}
