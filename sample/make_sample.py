@@ -229,7 +229,7 @@ def main(path: Path) -> None:
     set_up_render(scene)
     with tempfile.TemporaryDirectory() as folder, av.open(str(path), "w", options={"movflags": "faststart"}) as video:
         scene.render.filepath = str(Path(folder) / "frame.png")
-        stream = video.add_stream("libx264", FPS, options={"crf": "20", "preset": "slow"})
+        stream = video.add_stream("libx264", FPS, options={"crf": "22.5", "preset": "slow"})
         stream.width, stream.height = SIZE
         for time in np.linspace(0, 1, FRAMES):
             pose(scene.camera, hinge, time)
