@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from .footage.types import Frames
-from .geometry import rigid
+from .geometry import camera, rigid
 from .raster.draw import Model
 from .raster.overlay import draw_axes, draw_values, tint_parts
 from .take.types import Cameras, Primitives, Skeleton, Surface
@@ -25,9 +25,10 @@ SUPERSAMPLING = 2
 ELEVATION = np.radians((15, 35))  # the turntable keeps the footage's, within these
 DISTANCE = 4.0  # radii of the model from the turntable's camera: a mild perspective
 FILL = 0.92  # share of the turntable's panel that the model reaches at its widest
-LAMP = np.array([-0.16, -0.24, -0.28])  # above the camera's left shoulder, and weak: the texture is already lit
+LAMP = np.array([-0.1, -0.15, -0.22])  # above the camera's left shoulder, and weak: the texture is already lit
 BACKDROP = ((74, 78, 86), (40, 42, 48))  # RGB at the top and bottom, on which both black and white objects show
 AXIS_OVERHANG = 0.25  # radii of the model by which an axis sticks out of its part
+AXIS_ROOM = 0.1  # share of the model's width that the turntable adds for axes; a distant one is cut off
 
 
 def write_preview(
@@ -53,12 +54,11 @@ def write_preview(
         stream = video.add_stream("libx264", rate, options={"crf": "22", "preset": "superfast"})
         stream.width, stream.height = painter.size
         stream.pix_fmt = "yuv420p"
-        # OpenCV converts by BT.601, and players guess another matrix for a wide picture unless they are told.
+        # PyAV converts by BT.601, and players guess another matrix for a wide picture unless they are told.
         stream.codec_context.colorspace = av.video.reformatter.Colorspace.ITU601
         for first in range(0, count, BATCH):
             for picture in pool.map(painter.paint, range(first, min(first + BATCH, count))):
-                planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
-                video.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
             report(min(first + BATCH, count) / count)
         video.mux(stream.encode())
 
@@ -80,7 +80,8 @@ class Painter:
         # The turntable holds the base still, or a carried object would leave it.
         base_from_rest = rigid.invert(world_from_rest[0]) @ world_from_rest
         self.axes = _axis_ends(skeleton, model)
-        self.turntable_from_rest, self.turntable_lens = _turntable(model, base_from_rest, cameras, side)
+        self.turntable_from_rest = _turntable(model, base_from_rest, cameras.world_from_camera[0])
+        self.turntable_lens = self._framing()
         self.texture = _shrunk(texture, 2 * SUPERSAMPLING * side)
         column = np.linspace(*BACKDROP, SUPERSAMPLING * side).astype(np.uint8)
         self.backdrop = np.repeat(column[:, None], len(column), axis=1)
@@ -93,9 +94,11 @@ class Painter:
         draw_axes(footage, self.joints, self.axes, poses, lens)
 
         poses, canvas = self.turntable_from_rest[:, number], self.backdrop.copy()
-        self.model.draw(canvas, self.texture, poses, self.turntable_lens * SUPERSAMPLING, LAMP)
+        depth = self.model.draw(canvas, self.texture, poses, self.turntable_lens * SUPERSAMPLING, LAMP).depth
         turntable = cv2.resize(canvas, (self.side, self.side), interpolation=cv2.INTER_AREA)
-        draw_axes(turntable, self.joints, self.axes, poses, self.turntable_lens)
+        draw_axes(
+            turntable, self.joints, self.axes, poses, self.turntable_lens, depth[::SUPERSAMPLING, ::SUPERSAMPLING]
+        )
 
         panels = []
         for panel in (footage, turntable):
@@ -104,6 +107,24 @@ class Painter:
             panels.append(cv2.copyMakeBorder(panel, spare, spare, 0, 0, border))
         draw_values(panels[0], self.joints, frame)
         return np.hstack(panels)
+
+    def _framing(self) -> np.ndarray:
+        """The turntable's lens, which keeps the model and its axes in view throughout."""
+        unit_lens = np.array([1, 1, 0, 0])
+        plane = camera.project(unit_lens, _spread_poses(self.model, self.turntable_from_rest))
+        low, high = plane.min(axis=0), plane.max(axis=0)
+        room = AXIS_ROOM * (high - low).max()
+        for joint, ends in zip(self.joints, self.axes, strict=True):
+            tips = camera.project(unit_lens, rigid.transform(self.turntable_from_rest[joint.parent, :, None], ends))
+            plane = np.vstack([plane, tips.reshape(-1, 2).clip(low - room, high + room)])
+        low, high = plane.min(axis=0), plane.max(axis=0)
+        focal = FILL * self.side / (high - low).max()
+        return np.array([focal, focal, *(self.side / 2 - focal * (low + high) / 2)])
+
+
+def _spread_poses(model: Model, poses: np.ndarray) -> np.ndarray:
+    """(n, 3) the vertices under a spread of the (parts, pictures, 4, 4) poses."""
+    return np.vstack([model.posed(pose) for pose in poses.swapaxes(0, 1)[:: poses.shape[1] // FEWEST_FRAMES]])
 
 
 def _shrunk(picture: np.ndarray, longest: int) -> np.ndarray:
@@ -126,30 +147,21 @@ def _axis_ends(skeleton: Skeleton, model: Model) -> np.ndarray:
     return ends
 
 
-def _turntable(model: Model, base_from_rest: np.ndarray, cameras: Cameras, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """(parts, pictures, 4, 4) camera from rest, once round the model, and a lens that keeps all of it in view."""
-    count = base_from_rest.shape[1]
-    sampled = np.linspace(0, count - 1, FEWEST_FRAMES).astype(int)
-    swept = np.vstack([model.posed(base_from_rest[:, number]) for number in sampled])
+def _turntable(model: Model, base_from_rest: np.ndarray, filmed: np.ndarray) -> np.ndarray:
+    """(parts, pictures, 4, 4) camera from rest, once round the model from the side of the `filmed` camera."""
+    swept = _spread_poses(model, base_from_rest)
     centre = (swept.min(axis=0) + swept.max(axis=0)) / 2
     distance = DISTANCE * np.linalg.norm(swept - centre, axis=1).max()
 
-    filmed = cameras.world_from_camera[0]
     up, back = _up(filmed), rigid.unit(filmed[:3, 3] - centre)
     elevation = np.clip(np.arcsin(np.clip(back @ up, -1, 1)), *ELEVATION)
     # Seen from straight above, the near side is the one at the bottom of the picture.
     _, near, across = rigid.frame_about(up, back + filmed[:3, 1] * (back @ up) / 4).T
-    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)[:, None]
+    angles = np.linspace(0, 2 * np.pi, base_from_rest.shape[1], endpoint=False)[:, None]
     forward = -np.cos(elevation) * (np.cos(angles) * near + np.sin(angles) * across) - np.sin(elevation) * up
     right = rigid.unit(np.cross(forward, up))
     rotation = np.stack([right, np.cross(forward, right), forward], axis=-1)
-    camera_from_rest = rigid.invert(rigid.pose(rotation, centre - distance * forward)) @ base_from_rest
-
-    points = np.vstack([model.posed(camera_from_rest[:, number]) for number in sampled])
-    plane = points[:, :2] / points[:, 2:]
-    low, high = plane.min(axis=0), plane.max(axis=0)
-    focal = FILL * side / (high - low).max()
-    return camera_from_rest, np.array([focal, focal, *(side / 2 - focal * (low + high) / 2)])
+    return rigid.invert(rigid.pose(rotation, centre - distance * forward)) @ base_from_rest
 
 
 def _up(world_from_camera: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from ..raster.draw import Model
 from .texels import Texels
 
 # The next two are shares of the subject's width, taken as the root of its area in the picture.
-OUTLINE_ERROR = 0.012  # a mask is about this far out, so pixels nearer to its edge may be background
+OUTLINE_ERROR = 0.008  # a mask is about this far out, so pixels nearer to its edge may be background
 SHAPE_ERROR = 0.05  # the model's edges are about this far from the object's; other frames are preferred there
+COLOUR_BLEED = 2.0  # pixels: video and JPEG keep colour at half resolution
 DEPTH_STEP = 8.0  # pixel widths of depth between neighbours, beyond which one surface hides another
 DEPTH_TOLERANCE = 1.5  # pixel widths behind the depth buffer, along the normal, that still count as in view
 GRAZING = (0.12, 0.3)  # cosines between which a surface goes from smeared to usable
@@ -73,7 +74,7 @@ class Sighting:
 
 def _trust(clear: np.ndarray, part: np.ndarray, depth: np.ndarray, focal: float) -> np.ndarray:
     subject_width = np.sqrt(np.count_nonzero(clear))
-    margin = max(1.0, OUTLINE_ERROR * subject_width)
+    margin = COLOUR_BLEED + OUTLINE_ERROR * subject_width
     inset = _inset(clear)
     # A limb thinner than the margins keeps its middle.
     thickness = cv2.dilate(inset, np.ones((4 * int(margin) + 1,) * 2, np.uint8))

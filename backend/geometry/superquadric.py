@@ -52,7 +52,7 @@ def cube_mesh(half_size: np.ndarray, roundness: np.ndarray) -> CubeMesh:
     for ring, height in ((rings[0], -1), (rings[-1], 1)):
         cap = np.empty((len(x), len(y)), dtype=int)
         cap.flat[border] = ring
-        cap[1:-1, 1:-1].flat = sum(map(len, points)) + np.arange(len(inner))
+        cap[1:-1, 1:-1].flat[:] = sum(map(len, points)) + np.arange(len(inner))
         points.append(np.column_stack([inner, np.full(len(inner), height)]))
         sides.append(cap[::height])
 

@@ -65,7 +65,8 @@ class Model:
         texels = self.uv * (width, -height) + (-0.5, height - 0.5)
         corners = np.dstack([texels, brightness[self.triangles]]).astype(np.float32)
         # A read-only or strided texture would compile the kernel a second time.
-        _paint(fragments.face, fragments.barycentrics, corners, np.require(texture, requirements="CW"), canvas)
+        texture = np.require(texture, requirements=("C", "W"))
+        _paint(fragments.face, fragments.barycentrics, corners, texture, canvas)
         return fragments
 
 

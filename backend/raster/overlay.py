@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..geometry import camera, rigid
-from ..take.types import Joint
+from ..take.types import Joint, JointKind
 from .draw import Model
 from .triangles import Fragments
 
@@ -14,9 +14,10 @@ from .triangles import Fragments
 COLOURS = ((70, 170, 255), (255, 150, 30), (80, 225, 130), (245, 100, 210), (250, 230, 70), (170, 140, 255))
 INK, PAPER = (20, 20, 24), (255, 255, 255)
 TINT = 0.3  # opacity of a part's colour: the object must show through
-RING_RADIUS, HEAD_LENGTH = 11, 13  # pixels
+OUTLINE, RING_RADIUS, HEAD_LENGTH = 2, 11, 13  # pixels
 FRACTION_BITS = 4  # OpenCV draws between pixels in fixed point
-NEAREST = 0.05  # share of an axis's far depth at which it is cut off as it passes the camera
+AXIS_PIECES, RING_PIECES = 48, 16  # each is shown, thinned or left out as a whole
+SKIN = 0.01  # share of its depth by which an axis may lie under the surface and still count as on it
 FONT, FONT_SCALE, LINE_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 0.5, 22
 
 
@@ -31,38 +32,50 @@ def tint_parts(picture: np.ndarray, model: Model, fragments: Fragments) -> None:
     covered = (face >= 0).view(np.uint8)
     cv2.copyTo(cv2.addWeighted(region, 1 - TINT, colours, TINT, 0), covered, region)
     primitive = np.append(model.triangle_primitive, -1).astype(np.int16).take(face)
-    edges = cv2.morphologyEx(primitive, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+    edges = cv2.morphologyEx(primitive, cv2.MORPH_GRADIENT, np.ones((2 * OUTLINE + 1,) * 2, np.uint8)) > 0
     cv2.copyTo(colours, edges.view(np.uint8) & covered, region)
 
 
 def draw_axes(
-    picture: np.ndarray, joints: Sequence[Joint], ends: np.ndarray, camera_from_rest: np.ndarray, lens: np.ndarray
+    picture: np.ndarray,
+    joints: Sequence[Joint],
+    ends: np.ndarray,
+    camera_from_rest: np.ndarray,
+    lens: np.ndarray,
+    depth: np.ndarray | None = None,
 ) -> None:
-    """A line between each joint's (2, 3) rest-frame ends, with rings for a hinge and arrowheads for a slide."""
+    """A line between each joint's (2, 3) rest-frame ends, with rings for a hinge and arrowheads for a slide.
+    It is thin where it lies behind `depth`, a map of the picture's size with 0 for nothing."""
     for index, joint in enumerate(joints):
-        near, far = sorted(rigid.transform(camera_from_rest[joint.parent], ends[index]), key=lambda end: end[2])
-        if far[2] <= 0:
-            continue
-        if near[2] < NEAREST * far[2]:
-            near = far + (near - far) * (1 - NEAREST) * far[2] / (far[2] - near[2])
-        strokes = [np.array([near, far])]
-        _, across, beside = np.linalg.svd((far - near)[None])[2]
-        for end, other in ((near, far), (far, near)):
-            pixel = end[2] / lens[0]
-            if joint.kind == "hinge":
-                angles = np.linspace(0, 2 * np.pi, 25)[:, None]
-                strokes.append(end + RING_RADIUS * pixel * (np.cos(angles) * across + np.sin(angles) * beside))
-            else:
-                back = end + HEAD_LENGTH * pixel * rigid.unit(other - end)
-                barb = HEAD_LENGTH * pixel / 2 * rigid.unit(np.cross(other - end, end + pixel * across))
-                strokes.append(np.array([back + barb, end, back - barb]))
-        reach = 100 * max(picture.shape)  # far enough off the picture, and well within 32 bits
-        lines = [
-            np.rint((camera.project(lens, stroke) - 0.5).clip(-reach, reach) * 2**FRACTION_BITS).astype(np.int32)
-            for stroke in strokes
-        ]
-        for colour, thickness in ((INK, 4), (_joint_colour(index), 2)):
-            cv2.polylines(picture, lines, False, colour, thickness, cv2.LINE_AA, FRACTION_BITS)
+        points = _axis_segments(joint.kind, rigid.transform(camera_from_rest[joint.parent], ends[index]), lens[0])
+        points = points[(points[..., 2] > 0).all(axis=1)]
+        pixels = camera.project(lens, points)
+        on_picture = ((pixels >= 0) & (pixels < picture.shape[1::-1])).all(axis=(1, 2))
+        points, pixels = points[on_picture], pixels[on_picture]
+        hidden = np.zeros(len(points), bool)
+        if depth is not None:
+            front = depth[tuple(pixels.mean(axis=1).astype(int).T[::-1])]
+            hidden = (front > 0) & (front < (1 - SKIN) * points[..., 2].mean(axis=1))
+        lines, colour = np.rint((pixels - 0.5) * 2**FRACTION_BITS).astype(np.int32), _joint_colour(index)
+        for chosen, ink, thickness in ((hidden, colour, 1), (~hidden, INK, 4), (~hidden, colour, 2)):
+            cv2.polylines(picture, list(lines[chosen]), False, ink, thickness, cv2.LINE_AA, FRACTION_BITS)
+
+
+def _axis_segments(kind: JointKind, ends: np.ndarray, focal: float) -> np.ndarray:
+    """(n, 2, 3) short straight pieces of an axis and the marks at its ends, all in the camera's frame."""
+    strokes = [np.linspace(ends[0], ends[1], AXIS_PIECES + 1)]
+    _, across, beside = np.linalg.svd(np.diff(ends, axis=0))[2]
+    for end, other in (ends, ends[::-1]):
+        pixel = end[2] / focal
+        if kind == "hinge":
+            angles = np.linspace(0, 2 * np.pi, RING_PIECES + 1)[:, None]
+            strokes.append(end + RING_RADIUS * pixel * (np.cos(angles) * across + np.sin(angles) * beside))
+        else:
+            back = end + HEAD_LENGTH * pixel * rigid.unit(other - end)
+            turn = np.arctan2(-across @ end, beside @ end)  # spreads the barbs square to the line of sight
+            barb = HEAD_LENGTH * pixel / 2 * (np.cos(turn) * across + np.sin(turn) * beside)
+            strokes.append(np.array([back + barb, end, back - barb]))
+    return np.vstack([np.stack([stroke[:-1], stroke[1:]], axis=1) for stroke in strokes])
 
 
 def draw_values(picture: np.ndarray, joints: Sequence[Joint], frame: int) -> None:
