@@ -15,7 +15,7 @@ from ..footage.types import Frames, Masks
 from ..geometry import rigid
 from ..raster.draw import Model
 from ..take.types import Cameras, Primitives, Skeleton, Surface
-from .sighting import GRAZING, Sighting
+from .posed_frame import GRAZING, PosedFrame
 from .texels import Texels
 from .unseen import fill_unseen
 
@@ -44,21 +44,21 @@ def bake_texture(
     rows = np.take(usable, np.linspace(0, len(usable) - 1, min(len(usable), MOST_FRAMES)).round().astype(int))
     coarse = Texels.of(model, CHOICE_SIDE)
 
-    def sight(row: int) -> tuple[Sighting, np.ndarray]:
+    def pose(row: int) -> tuple[PosedFrame, np.ndarray]:
         frame, clear = masks.frames[row], masks.subject[row] & ~masks.occluder[row]
-        sighting = Sighting.of(model, camera_from_rest[:, frame], cameras.lens[frame], frames.rgb(frame), clear)
-        return sighting, sighting.look(coarse)[2]
+        posed = PosedFrame.of(model, camera_from_rest[:, frame], cameras.lens[frame], frames.rgb(frame), clear)
+        return posed, posed.look(coarse)[2]
 
-    sightings, quality = [], np.zeros((len(rows), len(coarse.index)), np.float32)
+    posed_frames, quality = [], np.zeros((len(rows), len(coarse.index)), np.float32)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for number, (sighting, quality[number]) in enumerate(pool.map(sight, rows)):
-            sightings.append(sighting)
+        for number, (posed, quality[number]) in enumerate(pool.map(pose, rows)):
+            posed_frames.append(posed)
             report(0.4 * number / len(rows))
-        texels = Texels.of(model, _texture_side(model, sightings))
+        texels = Texels.of(model, _texture_side(model, posed_frames))
         weights = _choose_frames(quality, model, primitives, coarse)
         padding = coarse.nearest()
         total = np.zeros((len(texels.index), 5), np.float32)
-        layers = pool.map(lambda sighting, weight: _layer(sighting, weight[padding], texels), sightings, weights)
+        layers = pool.map(lambda posed, weight: _layer(posed, weight[padding], texels), posed_frames, weights)
         for number, (covered, layer) in enumerate(layers):
             total[covered] = total.take(covered, axis=0) + layer
             report(0.4 + 0.4 * number / len(rows))
@@ -69,9 +69,9 @@ def bake_texture(
     return texture
 
 
-def _texture_side(model: Model, sightings: list[Sighting]) -> int:
+def _texture_side(model: Model, posed_frames: list[PosedFrame]) -> int:
     """The smallest side that keeps the detail of the nearest frame."""
-    depths = [(sighting.lens[0], sighting.depth[sighting.trust > 0]) for sighting in sightings]
+    depths = [(posed.lens[0], posed.depth[posed.trust > 0]) for posed in posed_frames]
     pixels_per_unit = max((focal / depth.mean() for focal, depth in depths if len(depth)), default=0)
     a, b, c = model.vertices[model.triangles.T]
     area = np.linalg.norm(np.cross(b - a, c - a), axis=1).sum()
@@ -101,12 +101,12 @@ def _choose_frames(quality: np.ndarray, model: Model, primitives: Primitives, te
     return weights
 
 
-def _layer(sighting: Sighting, coarse_weight: np.ndarray, texels: Texels) -> tuple[np.ndarray, np.ndarray]:
+def _layer(posed: PosedFrame, coarse_weight: np.ndarray, texels: Texels) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the texels that a frame paints, and for each its weight times red, green, blue, certainty and 1."""
     weight = cv2.resize(coarse_weight, (texels.side, texels.side)).take(texels.index)
     rows = np.flatnonzero(weight > NEGLIGIBLE)
-    pixels, facing, quality = sighting.look(texels.only(rows))
-    layer = np.column_stack([sighting.colours(pixels), _ramp(facing, GRAZING), np.ones_like(facing)])
+    pixels, facing, quality = posed.look(texels.only(rows))
+    layer = np.column_stack([posed.colours(pixels), _ramp(facing, GRAZING), np.ones_like(facing)])
     return rows, layer * (weight[rows] * (quality > 0))[:, None]
 
 

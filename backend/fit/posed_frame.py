@@ -20,7 +20,7 @@ REMAP_WIDTH = 1024  # OpenCV samples only maps under 32,767 a side, so lists of 
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PosedFrame:
     """A frame, cropped to the subject, with the model posed in it."""
 
     rgb: np.ndarray  # (height, width, 3) uint8
@@ -35,7 +35,7 @@ class Sighting:
     @classmethod
     def of(
         cls, model: Model, camera_from_rest: np.ndarray, lens: np.ndarray, rgb: np.ndarray, clear: np.ndarray
-    ) -> "Sighting":
+    ) -> "PosedFrame":
         """`clear` marks the pixels that show the subject, of which there must be some."""
         left, top, width, height = cv2.boundingRect(clear.astype(np.uint8))
         crop = np.s_[top : top + height, left : left + width]
