@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-SAMPLE_BOX = "0,0,0,0"  # as sample/README.md gives it
+SAMPLE_BOX = "121,116,525,435"  # as sample/README.md gives it
 BPY_PYTHONS = ("3.11", "3.13")  # bpy is built for no others
 
 

@@ -2,6 +2,7 @@
 
 import bpy
 import numpy as np
+from bpy_extras.image_utils import load_image
 
 from ..backend.take.types import Cameras, Take
 from .bones import diagonal
@@ -43,7 +44,7 @@ def set_lens(data: bpy.types.Camera, cameras: Cameras, timing: Timing, render: b
 
 
 def add_footage(data: bpy.types.Camera, take: Take, timing: Timing) -> None:
-    image = bpy.data.images.load(str(take.frames.absolute() / "00000.jpg"))
+    image = load_image(str(take.frames.absolute() / "00000.jpg"), place_holder=True)  # the frames may have been deleted
     image.name, image.source = f"{take.clip.name} footage", "SEQUENCE"
     image.display_aspect = (1, pixel_height(take.cameras))
     data.show_background_images = True

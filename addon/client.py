@@ -18,11 +18,13 @@ class Backend:
     def call(self, command: str, footage: Path, **options: object) -> Job[dict[str, Any]]:
         """Options that are None are left out. The result is the backend's last message."""
         words = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        arguments: list[str | Path] = [self.python, "-m", "kinerig", command, *words, "--progress=json", "--", footage]
+        arguments: list[str | Path] = [self.python, "-m", "kinerig", command, *words, "--", footage]
         ended = yield from run(arguments, latest_progress, {} if self.online else {"HF_HUB_OFFLINE": "1"})
         last = last_message(ended.lines)
         if "error" in last:
             raise KinerigError(last["error"])
+        if ended.code == 1 and len(ended.complaints) == 1:  # how a command with no JSON output gives its sentence
+            raise KinerigError(ended.complaints[0])
         if ended.code:
             raise failure("The backend", ended)
         return last

@@ -15,7 +15,7 @@ HINT = "Drag a box round the whole object. Esc or right-click cancels."
 MARGIN = 16  # interface pixels round the picture
 HINT_HEIGHT = 32  # interface pixels below the picture
 SHORTEST_DRAG = 5  # screen pixels on each side: less is a slipped click
-BACKDROP, SHADE, OUTLINE = (0.05, 0.05, 0.05, 1), (0, 0, 0, 0.5), (1, 0.63, 0.16, 1)
+BACKDROP, SHADE, OUTLINE, GUIDE = (0.05, 0.05, 0.05, 1), (0, 0, 0, 0.6), (1, 0.63, 0.16, 1), (1, 1, 1, 0.5)
 # From 5.0 the caller must say that a picture's texture is linear.
 LINEAR = dict.fromkeys(
     {"is_scene_linear_with_rec709_srgb_target"} & {*inspect.signature(draw_texture_2d).parameters}, True
@@ -96,7 +96,7 @@ class DragBox(bpy.types.Operator):
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if context.area is None or context.area.type != "VIEW_3D":
             return {"CANCELLED"}
-        self.area = context.area
+        self.area, self.mouse = context.area, (-1, -1)
         self.start: tuple[int, int] | None = None
         self.view = [region for region in self.area.regions if region.type == "WINDOW"][-1]
         self.image = bpy.data.images.load(self.picture)
@@ -111,16 +111,16 @@ class DragBox(bpy.types.Operator):
         return place(np.array(self.image.size), self.area, self.view)
 
     def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        mouse = (event.mouse_x - self.view.x, event.mouse_y - self.view.y)
+        self.mouse = (event.mouse_x - self.view.x, event.mouse_y - self.view.y)
+        self.view.tag_redraw()
         if event.type in ("ESC", "RIGHTMOUSE") and event.value == "PRESS":
             self.cancel(context)
             return {"CANCELLED"}
         if event.type == "LEFTMOUSE" and event.value == "PRESS":
-            self.start = mouse
+            self.start = self.mouse
         elif self.start is not None:
-            box = self.placement().box(self.start, mouse)
+            box = self.placement().box(self.start, self.mouse)
             self.box = box or (0, 0, 0, 0)
-            self.view.tag_redraw()
             if event.type == "LEFTMOUSE":
                 self.start = None
                 if box:
@@ -141,12 +141,15 @@ class DragBox(bpy.types.Operator):
         shown, scale = self.placement(), bpy.context.preferences.system.ui_scale
         fill(BACKDROP, 0, 0, self.view.width, self.view.height)
         draw_texture_2d(gpu.texture.from_image(self.image), shown.corner, *(shown.zoom * shown.size), **LINEAR)
+        gpu.state.blend_set("ALPHA")
+        x, y = self.mouse  # guides, since a box's corner lies away from the edges that it has to touch
+        fill(GUIDE, x, 0, x + scale, self.view.height)
+        fill(GUIDE, 0, y, self.view.width, y + scale)
         if any(self.box):
             edges = shown.in_region(self.box)
-            gpu.state.blend_set("ALPHA")
             fill_between(SHADE, edges, shown.in_region([0, 0, *shown.size]))
-            gpu.state.blend_set("NONE")
             fill_between(OUTLINE, edges, tuple(edges + 2 * scale * np.array([-1, -1, 1, 1])))
+        gpu.state.blend_set("NONE")
         blf.size(0, 14 * scale)
         blf.color(0, 1, 1, 1, 1)
         middle = shown.corner[0] + shown.zoom * shown.size[0] / 2

@@ -19,7 +19,7 @@ TORCH_INDEX = "https://download.pytorch.org/whl/{build}"
 CUDA_BUILD = "cu130"
 HALFWAY_LINES = 60  # pip prints about this many lines before a stage is half done
 PIP_GAVE_UP = "Retrying (Retry(total=0"  # with no network, its last word is only that it found no such package
-FETCH_MODEL = "import torch; from kinerig.backend.footage.sam import load_model; load_model(torch.float32)"
+FETCH_MODEL = "from kinerig.backend.footage.sam import Follower; Follower()"
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Environment:
         scratch = self.folder / "scratch"
         try:
             self.stamp.unlink(missing_ok=True)
+            self.forget_half_installed()
             yield from self.create()
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
@@ -88,6 +89,13 @@ class Environment:
             raise KinerigError(f"The backend could not be installed in {self.folder}: {error.strerror}.") from error
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def forget_half_installed(self) -> None:
+        """A stopped pip can leave a package that looks installed. It writes INSTALLER only after the last file."""
+        packages = "Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"
+        for record in self.folder.glob(f"{packages}/*.dist-info"):
+            if not (record / "INSTALLER").exists():
+                shutil.rmtree(record)
 
     def create(self) -> Job[None]:
         if self.python.exists() and not (yield from run([self.python, "-c", "import pip"], PYTHON.describe)).code:

@@ -10,7 +10,7 @@ from ..backend.take.store import read_take
 from .client import Backend
 from .jobs import Job, Progress
 from .rig import build_rig
-from .running import JobOperator, fail, refuse, status, succeed
+from .running import JobOperator, fail, is_idle, refuse, status, succeed
 from .settings import as_path, backend, own_environment
 
 TAKE_MARK = "kinerig_take"  # on a footage camera: the folder that it came from
@@ -33,7 +33,7 @@ class FootageOperator(JobOperator):
     def poll(cls, context: bpy.types.Context) -> bool:
         if backend() is None:
             return refuse(cls, "Press Set Up Backend first")
-        return super().poll(context) if context.scene.kinerig.video else refuse(cls, "Pick a video first")
+        return is_idle(cls) if context.scene.kinerig.video else refuse(cls, "Pick a video first")
 
 
 def ready_backend() -> Backend:
@@ -71,15 +71,16 @@ class Reconstruct(FootageOperator, bpy.types.Operator):
             cameras=as_path(inputs.cameras),
             masks=as_path(inputs.masks),
             depth=as_path(inputs.depth),
+            progress="json",
         )
         while self.options.is_invoke and (obstacle := users_work()):
             yield Progress(obstacle, 1)
-        return f"{add_take(Path(result['take']))} {result['summary']}"
+        return f"{result['summary'].rstrip('.')}. {add_take(Path(result['take']))}"
 
 
 def users_work() -> str | None:
     """What adding a rig now would interrupt."""
-    if bpy.context.mode not in ("OBJECT", "POSE"):
+    if bpy.context.mode != "OBJECT":
         return "Waiting for Object Mode"
     windows = bpy.context.window_manager.windows
     if any(each.bl_idname.startswith("TRANSFORM_OT") for window in windows for each in window.modal_operators):
@@ -117,7 +118,7 @@ class ImportTake(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return status.job is None or refuse(cls, "Kinerig is busy with another job")
+        return is_idle(cls)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         context.window_manager.fileselect_add(self)
@@ -154,19 +155,36 @@ class OpenPreview(bpy.types.Operator):
 class ViewFootage(bpy.types.Operator):
     bl_idname = "kinerig.view_footage"
     bl_label = "View Over Footage"
-    bl_description = "Look through the solved camera in this view, or stop doing so. The scene's camera stays as it is"
+    bl_description = "Show the rig alone, through the solved camera. Press again to go back. The scene is not changed"
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         return isinstance(context.space_data, bpy.types.SpaceView3D) and footage_camera(context.scene) is not None
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        view, look = context.space_data, not is_viewing_footage(context)
+        view, camera = context.space_data, footage_camera(context.scene)
+        was_viewing = is_viewing_footage(context)
+        if view.local_view:
+            bpy.ops.view3d.localview(frame_selected=False)
+        if was_viewing or camera is None:
+            view.camera, view.use_local_camera = context.scene.camera, False
+            view.region_3d.view_perspective = "PERSP"
+            return {"FINISHED"}
+        isolate(camera.parent or camera, context)
         view.use_local_camera = True  # first, or the next line would change the scene's camera
-        view.camera = footage_camera(context.scene) if look else context.scene.camera
-        view.use_local_camera = look
-        view.region_3d.view_perspective = "CAMERA" if look else "PERSP"
+        view.camera, view.region_3d.view_perspective = camera, "CAMERA"
         return {"FINISHED"}
+
+
+def isolate(rig: bpy.types.Object, context: bpy.types.Context) -> None:
+    """Local view, since the rig often lands inside something: in a new file, the cube."""
+    members = {rig, *rig.children}
+    if context.mode == "OBJECT" and rig.visible_get():
+        rig.select_set(True)  # local view starts from the selection
+    bpy.ops.view3d.localview(frame_selected=False)
+    if context.space_data.local_view:
+        for each in context.view_layer.objects:
+            each.local_view_set(context.space_data, each in members)
 
 
 def footage_camera(scene: bpy.types.Scene) -> bpy.types.Object | None:
@@ -176,4 +194,4 @@ def footage_camera(scene: bpy.types.Scene) -> bpy.types.Object | None:
 
 def is_viewing_footage(context: bpy.types.Context) -> bool:
     view = context.space_data
-    return view.region_3d.view_perspective == "CAMERA" and view.camera == footage_camera(context.scene)
+    return view.use_local_camera and view.camera == footage_camera(context.scene)

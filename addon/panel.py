@@ -10,28 +10,23 @@ from .operators import is_viewing_footage
 from .running import status
 from .settings import backend, own_environment
 
+GIVEN = ("cameras", "masks", "depth")
 LETTER_WIDTH = 6.2  # interface pixels: a little over the mean, so that no line is cut off
 SIDE_PADDING = 60  # interface pixels that the tabs, margins and a box take from a sidebar's width
 
 
-class Sidebar:
+class Panel(bpy.types.Panel):
+    bl_idname = "KINERIG_PT_main"
+    bl_label = bl_category = "Kinerig"
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
-    bl_category = "Kinerig"
-
-
-class MainPanel(Sidebar, bpy.types.Panel):
-    bl_idname = "KINERIG_PT_main"
-    bl_label = "Kinerig"
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, inputs = self.layout, context.scene.kinerig
-        controls = layout.column()
-        controls.enabled = status.job is None
         if backend() is None:
-            draw_set_up(controls, context)
+            draw_set_up(layout, context)
         else:
-            draw_steps(controls, inputs)
+            draw_steps(layout, inputs)
         draw_status(layout, context)
         layout.separator()
         if inputs.take:
@@ -41,42 +36,38 @@ class MainPanel(Sidebar, bpy.types.Panel):
         layout.operator("kinerig.import_take", icon="IMPORT")
 
 
-class OptionsPanel(Sidebar, bpy.types.Panel):
-    bl_idname = "KINERIG_PT_options"
-    bl_parent_id = MainPanel.bl_idname
-    bl_label = "Optional Inputs"
-    bl_options = {"DEFAULT_CLOSED"}
-
-    def draw(self, context: bpy.types.Context) -> None:
-        column = self.layout.column()
-        column.enabled = status.job is None
-        for name in ("cameras", "masks", "depth"):
-            column.prop(context.scene.kinerig, name)
-
-
 def draw_set_up(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     if own_environment().stamp.exists():
         paragraph(layout, context, "The backend needs updating to match the add-on.")
     else:
-        paragraph(layout, context, "Kinerig's backend is a one-time download. It takes 2 GB of disk, or 7 with CUDA.")
+        paragraph(
+            layout, context, "Kinerig's backend is a one-time download. It takes 2 GB of disk, or more with CUDA."
+        )
     if not bpy.app.online_access:
         layout.prop(context.preferences.system, "use_online_access")
     main_button(layout, "kinerig.set_up_backend", "URL")
 
 
 def draw_steps(layout: bpy.types.UILayout, inputs: bpy.types.PropertyGroup) -> None:
-    layout.label(text="1. Pick a video")
-    layout.prop(inputs, "video", text="")
-    layout.separator()
-    layout.label(text="2. Mark the object")
-    box = layout.column(align=True)
+    steps = layout.column()
+    steps.enabled = status.job is None
+    steps.label(text="1. Pick a video")
+    steps.prop(inputs, "video", text="")
+    steps.label(text="2. Mark the object")
+    box = steps.column(align=True)
     box.enabled = not inputs.masks
     box.operator("kinerig.draw_box", icon="SELECT_SET")
     if any(inputs.box):
         box.row(align=True).prop(inputs, "box", text="")
-    layout.separator()
-    layout.label(text="3. Build its rig")
-    layout.prop(inputs, "output", text="", placeholder="Saved beside the video")
+    steps.label(text="3. Build its rig")
+    header, options = layout.panel("kinerig_options", default_closed=True)
+    given = [name for name in GIVEN if getattr(inputs, name)]
+    header.label(text=f"Options: {', '.join(given)}" if given else "Options")  # so that none is forgotten when shut
+    if options is not None:
+        options.enabled = status.job is None
+        options.prop(inputs, "output", placeholder="Beside the video")
+        for name in GIVEN:
+            options.prop(inputs, name, placeholder="Not given")
     main_button(layout, "kinerig.reconstruct", "ARMATURE_DATA")
 
 

@@ -17,8 +17,7 @@ register_classes, unregister_classes = bpy.utils.register_classes_factory(
         operators.ImportTake,
         operators.OpenPreview,
         operators.ViewFootage,
-        panel.MainPanel,
-        panel.OptionsPanel,
+        panel.Panel,
     )
 )
 

@@ -44,6 +44,10 @@ def refuse(operator: type[bpy.types.Operator], reason: str) -> bool:
     return False
 
 
+def is_idle(operator: type[bpy.types.Operator]) -> bool:
+    return status.job is None or refuse(operator, "Kinerig is busy with another job")
+
+
 class JobOperator:
     """Mixed into an operator. A button follows `work` from a timer; a script's call blocks until it is done."""
 
@@ -53,7 +57,7 @@ class JobOperator:
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return status.job is None or refuse(cls, "Kinerig is busy with another job")
+        return is_idle(cls)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:

@@ -36,7 +36,7 @@ class Preferences(bpy.types.AddonPreferences):
 
 @cache
 def own_environment() -> Environment:
-    return Environment(Path(bpy.utils.extension_path_user(EXTENSION)) / "environment")
+    return Environment(Path(bpy.utils.extension_path_user(EXTENSION)) / "env")  # short, for Windows' limit on paths
 
 
 def backend() -> Backend | None:
@@ -74,7 +74,7 @@ class Inputs(bpy.types.PropertyGroup):
         options=set(),
     )
     output: path_field(
-        "Take Folder",
+        "Save To",
         "A new or empty folder for the result. Leave empty for a folder beside the video, named after it",
         "DIR_PATH",
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from kinerig.addon.client import latest_progress
-from kinerig.addon.environment import Environment, find_python, torch_build
+from kinerig.addon.environment import FETCH_MODEL, Environment, find_python, torch_build
 from kinerig.addon.jobs import Progress, run, wait
 from kinerig.backend.errors import KinerigError
 
@@ -65,6 +65,13 @@ def test_torch_build_suits_the_machine(platform, has_nvidia, build):
     assert torch_build(platform, has_nvidia) == build
 
 
+def test_set_up_names_the_backends_model_loader():
+    """Set-up goes on if this step fails, so nothing else would notice a renamed class."""
+    names = {}
+    exec(FETCH_MODEL.partition(";")[0], names)
+    assert callable(names["Follower"])
+
+
 def test_no_usable_python_gets_one_sentence():
     with pytest.raises(KinerigError, match=r"No Python 3\.99 .* python3-venv"):
         wait(find_python(["3.99"]))
@@ -104,6 +111,9 @@ def test_set_up_resumes_after_a_stop_and_a_failure_and_notices_an_update(tmp_pat
 
     write_wheel(wheels, "torch", "2+cpu")
     write_wheel(wheels, "torch", "2+cu130")
+    (packages,) = environment.folder.glob("lib/*/site-packages")
+    with zipfile.ZipFile(wheels / "torch-2+cpu-py3-none-any.whl") as wheel:  # as if pip was stopped here
+        wheel.extract("torch-2+cpu.dist-info/METADATA", packages)
     seen = []
     wait(environment.set_up(), seen.append)
     assert environment.is_ready()

@@ -65,7 +65,7 @@ def test_reconstruct_passes_the_inputs_on_and_adds_the_rig_in_one_undo_step(tmp_
         *(f"--depth={inputs.depth}", "--progress=json", "--", inputs.video),
     ]
     assert shown_vertices(the_armature()) == pytest.approx(true_vertices(take, 0), abs=2e-5)
-    assert module("running").status.message == "Added chain on frames 1 to 7. Three joints."
+    assert module("running").status.message == "Three joints. Added chain on frames 1 to 7."
     bpy.ops.ed.undo()
     assert bpy.data.objects.keys() == before
 
@@ -74,6 +74,7 @@ def test_reconstruct_passes_the_inputs_on_and_adds_the_rig_in_one_undo_step(tmp_
     ("body", "sentence"),
     [
         ("print(json.dumps(dict(error='It is not a video.'))); sys.exit(1)", "It is not a video."),
+        ("sys.exit('It is cut short.')", "It is cut short."),
         ("import kinerig_is_missing", "The backend failed: ModuleNotFoundError: No module named 'kinerig_is_missing'."),
         ("os.kill(os.getpid(), 9)", "The backend stopped with code -9, perhaps for lack of memory."),
     ],
@@ -144,10 +145,11 @@ def test_import_needs_no_backend_and_viewing_it_leaves_the_scenes_camera(tmp_pat
     own_camera = bpy.context.scene.camera
     bpy.ops.kinerig.import_take(directory=str(tmp_path / "take"))
     area = next(area for area in bpy.context.screen.areas if area.type == "VIEW_3D")
-    with bpy.context.temp_override(area=area):
+    with bpy.context.temp_override(area=area, region=area.regions[-1]):
         bpy.ops.kinerig.view_footage()
         assert area.spaces.active.camera.parent == the_armature()
         assert bpy.context.scene.camera == own_camera
+        assert not bpy.data.objects["Cube"].local_view_get(area.spaces.active)
         bpy.ops.kinerig.view_footage()
     assert area.spaces.active.camera == bpy.context.scene.camera == own_camera
     with pytest.raises(RuntimeError, match="lost its preview"):

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import bpy
@@ -104,6 +105,13 @@ def test_blend_plays_at_the_clips_rate_and_finds_its_pictures_after_a_move(tmp_p
     assert tuple(bpy.data.images["chain texture"].size) == (16, 16)
     footage = scene.camera.data.background_images[0].image
     assert bpy.path.abspath(footage.filepath) == str(tmp_path / "b" / "take" / "frames" / "00000.jpg")
+
+
+def test_a_take_whose_frames_were_deleted_still_gives_its_rig(tmp_path):
+    take = chain_take(tmp_path)
+    shutil.rmtree(take.frames)
+    exported(take, tmp_path)
+    assert shown_vertices(the_armature()) == pytest.approx(true_vertices(take, 0), abs=2e-5)
 
 
 def test_a_render_has_the_textures_colour(tmp_path):
