@@ -1,0 +1,169 @@
+"""Changes that no gradient makes: solids are split, added, merged, dropped and rounded while that pays its price."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..geometry.polytopes import BOX, CYLINDER, ELLIPSOID
+from ..geometry.rigid import frame_about, invert, transform
+from ..solve.adjust import Evidence, Freedom, adjust, cost_of, fit_outlines, fit_tracks
+from ..solve.estimate import Estimate, boxes, chosen, corners_of, joined
+from ..take.types import Primitives
+
+MOST_SOLIDS = 28
+ROUNDING_PRICE = 0.25  # of a solid's price; a box is kept unless a round shape does this much better
+
+
+@dataclass(frozen=True)
+class Change:
+    removed: list[int]
+    added: Primitives
+
+
+def remodel(estimate: Estimate, evidence: Evidence, freedom: Freedom, price: float, rounds: int) -> Estimate:
+    """`freedom` holds for the adjustments between changes. A solid must lower the cost by the share `price`."""
+    rng = np.random.default_rng(0)
+    estimate, cost = adjust(estimate, evidence, freedom, 12)
+    for _ in range(rounds):
+        before = estimate.solids
+        estimate = _simplified(estimate, evidence, price * cost)
+        if len(estimate.solids.part) < MOST_SOLIDS:
+            estimate = _apply(
+                estimate, evidence, [*_splits(estimate, evidence), *_additions(estimate, evidence, rng)], price * cost
+            )
+        if estimate.solids is before:
+            break
+        estimate, cost = adjust(estimate, evidence, freedom, 8)
+    estimate = _apply(estimate, evidence, list(_roundings(estimate.solids)), price * cost)
+    estimate, cost = adjust(estimate, evidence, freedom, 8)
+    return adjust(_simplified(estimate, evidence, price * cost), evidence, freedom, 8)[0]
+
+
+def _changed(estimate: Estimate, changes: list[Change]) -> Estimate:
+    kept = np.setdiff1d(np.arange(len(estimate.solids.part)), [index for change in changes for index in change.removed])
+    return replace(estimate, solids=joined(chosen(estimate.solids, kept), *(change.added for change in changes)))
+
+
+def _apply(estimate: Estimate, evidence: Evidence, changes: list[Change], price: float) -> Estimate:
+    """Fit each change alone, then take them from the best down for as long as each still pays."""
+
+    def toll(change: Change) -> float:
+        rounded = (change.added.roundness != BOX).any() and len(change.removed) == len(change.added.part)
+        return price * (len(change.added.part) - len(change.removed) + ROUNDING_PRICE * rounded)
+
+    cost, fitted = cost_of(estimate, evidence), []
+    for change in changes:
+        trial = _changed(estimate, [change])
+        fresh = np.arange(len(trial.solids.part))[::-1] < len(change.added.part)
+        trial, reached = adjust(trial, evidence, Freedom(solids=fresh), 7, 0.002)
+        if reached + toll(change) < cost:
+            fitted.append((reached + toll(change), replace(change, added=chosen(trial.solids, fresh))))
+    taken: list[Change] = []
+    for _, change in sorted(fitted, key=lambda each: each[0]):
+        trial = _changed(estimate, [*taken, change])
+        clash = any(set(change.removed) & set(other.removed) for other in taken)
+        if (
+            not clash
+            and set(trial.solids.part) == set(estimate.solids.part)
+            and (reached := cost_of(trial, evidence)) + toll(change) < cost
+        ):
+            taken, cost = [*taken, change], reached
+    return _changed(estimate, taken) if taken else estimate
+
+
+def _simplified(estimate: Estimate, evidence: Evidence, price: float) -> Estimate:
+    solids = estimate.solids
+    drops = [
+        Change([index], chosen(solids, []))
+        for index in range(len(solids.part))
+        if (solids.part == solids.part[index]).sum() > 1
+    ]
+    estimate = _apply(estimate, evidence, drops, price)
+    return _apply(estimate, evidence, list(_merges(estimate.solids)), price)
+
+
+def _merges(solids: Primitives) -> Iterator[Change]:
+    """Pairs in one part that nearly fill their common bounds."""
+    corners, volumes, options = corners_of(solids), solids.half_size.prod(1), []
+    for large, small in np.argwhere((solids.part[:, None] == solids.part) & (volumes[:, None] > volumes)):
+        local = corners[[large, small]].reshape(-1, 3) @ solids.rotation[large]
+        half = np.ptp(local, axis=0) / 2
+        both = replace(
+            chosen(solids, [large]), centre=(solids.rotation[large] @ (local.min(0) + half))[None], half_size=half[None]
+        )
+        options.append(((volumes[large] + volumes[small]) / half.prod(), Change([large, small], both)))
+    yield from (change for fill, change in sorted(options, key=lambda each: -each[0])[:8] if fill > 0.35)
+
+
+def _splits(estimate: Estimate, evidence: Evidence) -> Iterator[Change]:
+    """The worst solids in two halves along each long side, with a gap that lets a hollow open."""
+    assert evidence.outlines is not None and evidence.tracks is not None
+    solids, fits = estimate.solids, fit_tracks(estimate, evidence.tracks)
+    blame = fit_outlines(estimate, evidence.outlines)[0]
+    np.add.at(
+        blame,
+        fits.solid[fits.solid >= 0],
+        evidence.tracks.scales.surface_weight * np.log1p(fits.distance[fits.solid >= 0]),
+    )
+    for index in np.argsort(-blame)[:3]:
+        for axis in np.flatnonzero(solids.half_size[index] > 0.2 * solids.half_size[index].max()):
+            for share in (0.5, 0.15):
+                halves, along = (
+                    chosen(solids, [index, index]),
+                    solids.rotation[index, :, axis] * solids.half_size[index, axis],
+                )
+                halves.centre[:] += np.outer([-1, 1], along * (1 - share))
+                halves.half_size[:, axis] *= share
+                yield Change([index], halves)
+
+
+def _additions(estimate: Estimate, evidence: Evidence, rng: np.random.Generator) -> Iterator[Change]:
+    """Boxes over clusters of tracked points that lie off the model, and of mask that it leaves bare."""
+    assert evidence.outlines is not None and evidence.tracks is not None
+    outlines, radius, solids = evidence.outlines, evidence.priors.radius, estimate.solids
+    fits = fit_tracks(estimate, evidence.tracks)
+    astray = (fits.distance > 6) & (fits.error < 2)
+    clouds = [(part, fits.points[astray & (fits.part == part)]) for part in np.unique(solids.part)]
+    gaps = fit_outlines(estimate, outlines)[1]
+    bare, poses = (
+        gaps > 2 * outlines.noise,
+        estimate.camera_from_parts()[:, np.searchsorted(estimate.frames, outlines.frames)],
+    )
+    for view in rng.choice(len(gaps), 2, p=(bare.sum(1) + 1e-9) / (bare.sum(1) + 1e-9).sum()):
+        rays = np.pad(outlines.samples[view, bare[view], :2], ((0, 0), (0, 1)), constant_values=1)
+        for part in np.unique(solids.part) if len(rays) else ():
+            # At the depth of whichever of the part's corners or centres shows nearest.
+            marks = transform(
+                poses[part, view],
+                np.vstack([*corners_of(chosen(solids, solids.part == part)), solids.centre[solids.part == part]]),
+            )
+            depths = marks[KDTree(marks / marks[:, 2:]).query(rays, 3)[1], 2].mean(1)
+            clouds.append((part, transform(invert(poses[part, view]), rays * depths[:, None])))
+    for part, cloud in clouds:
+        if len(cloud) < 3:
+            continue
+        around = KDTree(cloud).query_ball_point(cloud, 0.25 * radius)
+        cluster = cloud[around[int(np.argmax([len(each) * rng.uniform(0.6, 1) for each in around]))]]
+        own = np.flatnonzero(solids.part == part)
+        directions = np.linalg.eigh((cluster - cluster.mean(0)).T @ (cluster - cluster.mean(0)))[1]
+        for rotation in (
+            solids.rotation[own[solids.half_size[own].prod(1).argmax()]],
+            frame_about(directions[:, 2], directions[:, 1]),
+        ):
+            low, high = np.quantile(cluster @ rotation, [0.05, 0.95], axis=0)
+            yield Change(
+                [], boxes(part, rotation @ (low + high) / 2, rotation, np.maximum((high - low) / 2, 0.02 * radius))
+            )
+
+
+def _roundings(solids: Primitives) -> Iterator[Change]:
+    for index in range(len(solids.part)):
+        one = chosen(solids, [index])
+        yield Change([index], replace(one, roundness=np.array([ELLIPSOID]), half_size=1.2 * one.half_size))
+        for order in ([0, 1, 2], [1, 2, 0], [2, 0, 1]):
+            half = one.half_size[:, order] * (1.1, 1.1, 1)
+            yield Change(
+                [index], replace(one, roundness=np.array([CYLINDER]), rotation=one.rotation[..., order], half_size=half)
+            )

@@ -1,0 +1,163 @@
+"""Point tracks on the object and on the set around it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .patches import RADIUS, Patches, cut_patches, follow_patches
+from .types import Frames, Masks
+
+LONG_SIDE = 800  # pixels; phone footage holds little detail beyond this
+BORDER = RADIUS + 3  # pixels at the picture's edge where no patch fits
+MAX_DOUBT = 3.0  # pixels; the shift that would explain what differs between a patch and its match
+MIN_MATCH = 0.85  # correlation below which a patch is lost
+BLUR = 1.0  # pixels; sensor noise that stays put would hold patches back
+MAX_STRETCH = 1.7  # a patch squeezed or spread by more no longer shows the same surface
+MIN_LENGTH = 4  # frames
+SUBJECT_TRACKS, SET_TRACKS = 500, 350  # alive at a time, at most
+BIRTH_INTERVAL = 3  # frames between searches for new patches
+SET_MARGIN = 15  # pixels kept clear round the object, whose mask may be some frames old
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Each track is one unbroken run of frames; its pixels are `pixels[offsets[n]:offsets[n + 1]]`."""
+
+    first: np.ndarray  # (n,) frame
+    offsets: np.ndarray  # (n + 1,)
+    pixels: np.ndarray  # (sightings, 2)
+    on_subject: np.ndarray  # (n,) bool
+
+    def at(self, frames: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """(tracks, frames, 2) pixels of the tracks numbered `which`, NaN where they are not seen."""
+        age = frames - self.first[which, None]
+        seen = (age >= 0) & (age < np.diff(self.offsets)[which, None])
+        return np.where(seen[..., None], self.pixels[(self.offsets[which, None] + age) * seen], np.nan)
+
+
+def tracking_size(size: tuple[int, int]) -> tuple[int, int]:
+    scale = min(1.0, LONG_SIDE / max(size))
+    return round(size[0] * scale), round(size[1] * scale)
+
+
+def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -> Tracks:
+    """Patches are born going forwards; then the object's are followed backwards from their births too."""
+    view = _View(frames, masks)
+    flock = _Flock(view)
+    births: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    on_subject: list[bool] = []
+    last_birth = -BIRTH_INTERVAL
+    for frame in range(frames.count):
+        flock.advance(frame)
+        due = frame - last_birth >= BIRTH_INTERVAL
+        wanted = [True] * (frame in view.mask_index and (due or not view.all_masked))
+        for subject in wanted + [False] * (frame % BIRTH_INTERVAL == 0):
+            centres = flock.vacancies(frame, subject)
+            ids, centres = flock.add(frame, subject, centres, len(on_subject) + np.arange(len(centres)))
+            on_subject += [subject] * (int(ids.max(initial=len(on_subject) - 1)) + 1 - len(on_subject))
+            flock.sightings.append((ids, frame, centres))
+            if subject:
+                births[frame], last_birth = (centres, ids), frame
+        report(0.65 * frame / frames.count)
+    backwards = _Flock(view)
+    for frame in reversed(range(frames.count)):
+        backwards.advance(frame)
+        if frame in births:
+            backwards.add(frame, True, *births[frame])
+        report(1 - 0.35 * frame / frames.count)
+    return _collect(
+        flock.sightings + backwards.sightings, np.array(on_subject, bool), np.divide(frames.size, view.size)
+    )
+
+
+class _View:
+    """Frames and masks at the tracking resolution."""
+
+    def __init__(self, frames: Frames, masks: Masks) -> None:
+        self.frames, self.masks, self.size = frames, masks, tracking_size(frames.size)
+        self.mask_index = {int(frame): index for index, frame in enumerate(masks.frames)}
+        self.all_masked = np.diff(masks.frames).max() < BIRTH_INTERVAL
+
+    def grey(self, frame: int) -> np.ndarray:
+        return cv2.resize(self.frames.grey(frame), self.size, interpolation=cv2.INTER_AREA)
+
+    def region(self, frame: int, subject: bool) -> np.ndarray:
+        """The pixels that are surely the object's, or surely the set's, by the nearest mask."""
+        index = int(np.abs(self.masks.frames - frame).argmin())
+        mask, occluder = self.masks.subject[index], self.masks.occluder[index]
+        region = (mask if subject else ~(mask | occluder)).astype(np.uint8)
+        region = cv2.resize(region, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return cv2.erode(region, np.ones((3, 3) if subject else (SET_MARGIN, SET_MARGIN), np.uint8))
+
+
+class _Flock:
+    """The patches that are alive during one sweep through the clip."""
+
+    def __init__(self, view: _View) -> None:
+        self.view = view
+        self.grey = self.picture = np.zeros((1, 1), np.float32)
+        self.patches = cut_patches(self.picture, self.picture, np.zeros((0, 2), int))[0]
+        self.ids, self.on_subject = np.zeros(0, int), np.zeros(0, bool)
+        self.sightings: list[tuple[np.ndarray, int, np.ndarray]] = []
+
+    def advance(self, frame: int) -> None:
+        before, self.grey = self.grey, self.view.grey(frame)
+        self.picture = cv2.GaussianBlur(self.grey.astype(np.float32), (7, 7), BLUR)
+        if not len(self.ids):
+            return
+        starts = self.patches.warp[:, :, 2].astype(np.float32)
+        rough = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.1)
+        guesses = cv2.calcOpticalFlowPyrLK(
+            before, self.grey, starts, starts.copy(), winSize=(16, 16), maxLevel=4, criteria=rough, minEigThreshold=1e-6
+        )[0]
+        match = follow_patches(self.picture, self.patches, guesses)
+        alive = (match > MIN_MATCH) & (2 * (1 - match) < (MAX_DOUBT * self.patches.slope) ** 2)
+        stretch = np.linalg.svd(self.patches.warp[:, :, :2], compute_uv=False)
+        alive &= (stretch[:, 0] < MAX_STRETCH) & (stretch[:, 1] > 1 / MAX_STRETCH)
+        if frame in self.view.mask_index:
+            columns, rows = (self.patches.warp[:, :, 2] * alive[:, None]).round().astype(int).T
+            inside = cv2.dilate(self.view.region(frame, True), np.ones((5, 5), np.uint8))[rows, columns] > 0
+            alive &= inside == self.on_subject
+        self.patches = Patches(*(field[alive] for field in self.patches))
+        self.ids, self.on_subject = self.ids[alive], self.on_subject[alive]
+        self.sightings.append((self.ids, frame, self.patches.warp[:, :, 2].copy()))
+
+    def vacancies(self, frame: int, subject: bool) -> np.ndarray:
+        """Corners, in whole pixels, where no patch is yet."""
+        most, mine = SUBJECT_TRACKS if subject else SET_TRACKS, self.on_subject == subject
+        free = np.pad(self.view.region(frame, subject)[BORDER:-BORDER, BORDER:-BORDER], BORDER)
+        spacing = max(4, round(np.sqrt(free.sum() / most) * 0.9))
+        left, top, width, height = cv2.boundingRect(free)
+        if mine.sum() >= most or not width:
+            return np.zeros((0, 2), int)
+        for x, y in self.patches.warp[mine, :, 2].round().astype(int).tolist():
+            cv2.circle(free, (x, y), spacing, (0,), -1)
+        crop = np.s_[top - 3 : top + height + 3, left - 3 : left + width + 3]
+        corners = cv2.goodFeaturesToTrack(
+            self.picture[crop], int(most - mine.sum()), 1e-4, spacing, mask=free[crop], blockSize=3
+        )
+        return np.zeros((0, 2), int) if corners is None else corners[:, 0].astype(int) + np.array([left - 3, top - 3])
+
+    def add(self, frame: int, subject: bool, centres: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Start the patches that have enough texture, and return their ids and centres."""
+        born, keep = cut_patches(self.picture, self.view.region(frame, subject), centres)
+        self.patches = Patches(*(np.concatenate([old, new[keep]]) for old, new in zip(self.patches, born, strict=True)))
+        self.ids = np.concatenate([self.ids, ids[keep]])
+        self.on_subject = np.concatenate([self.on_subject, np.full(keep.sum(), subject)])
+        return ids[keep], centres[keep]
+
+
+def _collect(sightings: list[tuple[np.ndarray, int, np.ndarray]], on_subject: np.ndarray, scale: np.ndarray) -> Tracks:
+    ids = np.concatenate([ids for ids, _, _ in sightings])
+    frames = np.concatenate([np.full(len(ids), frame) for ids, frame, _ in sightings])
+    pixels = np.concatenate([pixels for _, _, pixels in sightings])
+    lengths = np.bincount(ids, minlength=len(on_subject))
+    kept = lengths >= min(MIN_LENGTH, frames.max(initial=1) + 1)
+    order = np.lexsort((frames, ids))
+    order = order[kept[ids[order]]]
+    offsets = np.concatenate([[0], np.cumsum(lengths[kept])])
+    return Tracks(
+        frames[order][offsets[:-1]], offsets, ((pixels[order] + 0.5) * scale).astype(np.float32), on_subject[kept]
+    )

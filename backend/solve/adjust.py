@@ -1,0 +1,314 @@
+"""The one optimiser: Levenberg-Marquardt over cameras or base, joints and solids, against tracks and outlines."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+from scipy.spatial.transform import Rotation
+
+from ..geometry.polytopes import unit_polytopes
+from ..geometry.rigid import invert, pose, transform, unit
+from .estimate import Estimate
+from .outlines import Outlines
+from .sightings import Sightings
+from .terms.outlines import outline_terms
+from .terms.structure import structure_terms
+from .terms.tracks import track_terms
+from .terms.unknowns import Moving, Solids, move_parts, place_solids
+
+MAX_SOLID_STEP = 0.7  # the most that a logarithmic size or a turn changes at once
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """What may change."""
+
+    turn: bool = False  # of the base before the camera
+    shift: bool = False
+    zoom: bool = False
+    axes: tuple[int, ...] = ()  # joints
+    values: tuple[int, ...] = ()
+    solids: bool | np.ndarray = False  # all, none, or a flag each
+    frames: np.ndarray | None = None  # flags; the others keep their base pose and values
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Each weight is the cost of a unit: a radian, or a `radius`. Rates are per clip."""
+
+    radius: float = 1.0  # of the object, in world units
+    pivot: np.ndarray = field(default_factory=lambda: np.zeros(3))  # where the base turns, in the rest frame
+    resting: np.ndarray | None = None  # (k, 4, 4) the base before the camera if it stood still; else as it is now
+    base_offset: float = 0.0  # from resting
+    base_rate: float = 0.0
+    value_rate: float = 0.0
+    value_bend: float = 0.0
+    size: float = 0.0  # per solid, of its logarithmic size from `typical_size`, or else from the present one
+    typical_size: float | None = None
+    place: float = 0.0  # per solid, of its centre from the present one
+    structure: float = 0.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tracks: Sightings | None = None
+    outlines: Outlines | None = None
+    priors: Priors = field(default_factory=Priors)
+
+
+class TrackFits(NamedTuple):
+    cost: np.ndarray  # (n,)
+    error: np.ndarray  # mean square, in noises
+    distance: np.ndarray  # squared, from the surface, in noises
+    part: np.ndarray
+    solid: np.ndarray  # or -1
+    points: np.ndarray  # (n, 3) rest frame
+
+
+def everything(estimate: Estimate, base: bool, solids: bool = False) -> Freedom:
+    joints = tuple(range(len(estimate.joints)))
+    return Freedom(turn=base, shift=base, axes=joints, values=joints, solids=solids)
+
+
+def adjust(
+    estimate: Estimate, evidence: Evidence, freedom: Freedom, steps: int, enough: float = 1e-3
+) -> tuple[Estimate, float]:
+    """The improved estimate and its cost. Stops early once a step gains less than the share `enough`."""
+    problem = _Problem(estimate, evidence, freedom)
+    x, damping = problem.start, 1e-3
+    cost, hessian, gradient = problem.linearise(x)
+    for _ in range(steps if len(gradient) else 0):
+        damped = hessian + np.diag(damping * (hessian.diagonal().clip(0) + problem.least_stiffness(hessian)))
+        _, step, failed = dposv(damped.T, gradient, lower=True, overwrite_a=True)
+        if not failed and np.isfinite(step).all():
+            trial = problem.stepped(x, -step)
+            outcome = problem.linearise(trial)
+            if outcome[0] < cost:
+                settled = cost - outcome[0] < enough * cost and damping <= 1e-2
+                x, (cost, hessian, gradient), damping = trial, outcome, max(damping / 6, 1e-7)
+                if settled:
+                    break
+                continue
+        if damping > 3:
+            break
+        damping = max(damping * 10, 1e-3)
+    return problem.estimate_at(x), cost
+
+
+def cost_of(estimate: Estimate, evidence: Evidence) -> float:
+    problem = _Problem(estimate, evidence, Freedom())
+    return problem.linearise(problem.start)[0]
+
+
+def fit_tracks(estimate: Estimate, tracks: Sightings, part: int | None = None) -> TrackFits:
+    """Each track's best point on its own part, or on the one given."""
+    tracks = tracks if part is None else replace(tracks, parts=np.full(len(tracks), part))
+    problem = _Problem(estimate, Evidence(tracks), Freedom())
+    rows = problem.add_tracks(np.zeros((0, 0)), np.zeros(0), problem.start, *problem.pose(problem.start), tracks)
+    return TrackFits(rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3].astype(int), rows[:, 4].astype(int), rows[:, 5:])
+
+
+def fit_outlines(estimate: Estimate, outlines: Outlines) -> tuple[np.ndarray, np.ndarray]:
+    """The cost that falls to each solid, and how far each sample lies outside the model."""
+    problem = _Problem(estimate, Evidence(None, outlines), Freedom())
+    return problem.add_outlines(np.zeros((0, 0)), np.zeros(0), *problem.pose(problem.start), outlines)
+
+
+class _Problem:
+    """An estimate as the vector that `terms.unknowns` describes, with its evidence."""
+
+    def __init__(self, estimate: Estimate, evidence: Evidence, freedom: Freedom) -> None:
+        self.estimate, self.evidence = estimate, evidence
+        priors, joints, solids = evidence.priors, estimate.joints, estimate.solids
+        self.tree = np.array([(joint.parent, joint.kind == "hinge") for joint in joints], np.int64).reshape(-1, 2)
+        self.rotations, self.polytopes = np.ascontiguousarray(solids.rotation), unit_polytopes(solids.roundness)
+        self.shape = (len(estimate.frames), 6 + len(joints))
+        size = self.shape[0] * self.shape[1] + 1 + 6 * len(joints) + 9 * len(solids.part)
+
+        self.start = np.zeros(size)
+        by_frame, zoom, by_joint, by_solid = self.split(self.start)
+        self.reference = np.ascontiguousarray(
+            (estimate.camera_from_base if priors.resting is None else priors.resting)[:, :3]
+        )
+        if priors.resting is not None and not np.array_equal(priors.resting, estimate.camera_from_base):
+            offset = invert(priors.resting) @ estimate.camera_from_base
+            by_frame[:, :3] = Rotation.from_matrix(offset[:, :3, :3], assume_valid=True).as_rotvec()
+            by_frame[:, 3:6] = transform(offset, priors.pivot) - priors.pivot
+        for index, joint in enumerate(joints):
+            by_frame[:, 6 + index], by_joint[index, :3], by_joint[index, 3:] = joint.values, joint.axis, joint.origin
+        zoom[:], by_solid[:, :3], by_solid[:, 6:] = np.log(estimate.zoom), solids.centre, np.log(solids.half_size)
+
+        self.free = np.zeros(size, bool)
+        by_frame, zoom, by_joint, by_solid = self.split(self.free)
+        by_frame[:, :3], by_frame[:, 3:6], zoom[:], by_solid[:] = (
+            freedom.turn,
+            freedom.shift,
+            freedom.zoom,
+            np.reshape(freedom.solids, (-1, 1)),
+        )
+        for index in freedom.values:
+            by_frame[:, 6 + index] = True
+        for index in freedom.axes:
+            by_joint[index, : 6 if joints[index].kind == "hinge" else 3] = True
+        if freedom.frames is not None:
+            by_frame[~freedom.frames] = False
+        self.columns = np.where(self.free, np.cumsum(self.free) - 1, -1)
+        self.shared = int(by_frame.sum())
+
+        self.units = np.ones(size)
+        by_frame, _, by_joint, by_solid = self.split(self.units)
+        by_frame[:, 3:6] = by_joint[:, 3:] = by_solid[:, :3] = priors.radius
+        by_frame[:, 6:] = np.where(self.tree[:, 1], 1, priors.radius)
+        self._build_priors(priors)
+
+    def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Views of what belongs to the frames, the zoom, the joints and the solids."""
+        frames = self.shape[0] * self.shape[1]
+        joints = frames + 1 + 6 * len(self.tree)
+        return (
+            x[:frames].reshape(self.shape),
+            x[frames : frames + 1],
+            x[frames + 1 : joints].reshape(-1, 6),
+            x[joints:].reshape(-1, 9),
+        )
+
+    def _build_priors(self, priors: Priors) -> None:
+        """Quadratic ones: a matrix over time for the base and another for the values, and a spring per other unknown."""
+        self.springs, self.anchors = np.zeros_like(self.start), self.start.copy()
+        springs, anchors = self.split(self.springs)[3], self.split(self.anchors)[3]
+        springs[:, :3], springs[:, 6:] = priors.place / priors.radius**2, priors.size
+        if priors.typical_size is not None:
+            anchors[:, 6:] = np.log(priors.typical_size)
+        count, self.over_time = self.shape[0], []
+        if priors.base_offset or priors.base_rate or priors.value_rate or priors.value_bend:
+            gaps = np.diff(self.estimate.frames)[:, None] / np.ptp(self.estimate.frames)
+            rate = np.diff(np.eye(count), axis=0) / gaps
+            bend = np.diff(rate, axis=0) / np.sqrt((gaps[1:] + gaps[:-1]) / 2)
+            rates = rate.T @ (rate * gaps)
+            base = priors.base_offset * np.eye(count) / count + priors.base_rate * rates
+            values = priors.value_rate * rates + priors.value_bend * bend.T @ bend
+            units = self.split(self.units)[0][0]
+            self.over_time = [
+                (base if channel < 6 else values) / units[channel] ** 2 for channel in range(self.shape[1])
+            ]
+        self.stiffness = np.diag(self.springs[self.free])
+        for columns, matrix in zip(self.split(self.columns)[0].T, self.over_time, strict=False):
+            if (free := columns >= 0).any():
+                self.stiffness[np.ix_(columns[free], columns[free])] += matrix[np.ix_(free, free)]
+        self.time_matrices = np.array(self.over_time).reshape(-1, count, count)
+
+    def least_stiffness(self, hessian: np.ndarray) -> np.ndarray:
+        """Damping for unknowns that the evidence hardly touches, which would otherwise run away."""
+        units = self.units[self.free] ** 2
+        return (1e-3 * np.mean(hessian.diagonal().clip(0) * units) + 1e-9) / units
+
+    def stepped(self, x: np.ndarray, step: np.ndarray) -> np.ndarray:
+        change = np.zeros_like(x)
+        change[self.free] = step
+        shapes = self.split(change)[3][:, 3:]
+        shapes.clip(-MAX_SOLID_STEP, MAX_SOLID_STEP, out=shapes)
+        return x + change
+
+    def pose(self, x: np.ndarray) -> tuple[Moving, Solids]:
+        moving = move_parts(x, self.columns, self.reference, self.evidence.priors.pivot, self.tree)
+        first_columns = self.split(self.columns)[3][:, 0].copy()
+        return moving, Solids(
+            self.estimate.solids.part, *place_solids(x, self.rotations), first_columns, *self.polytopes
+        )
+
+    def add_tracks(
+        self,
+        hessian: np.ndarray,
+        gradient: np.ndarray,
+        x: np.ndarray,
+        moving: Moving,
+        solids: Solids,
+        tracks: Sightings,
+    ) -> np.ndarray:
+        zoom, zoom_column = float(np.exp(self.split(x)[1][0])), int(self.split(self.columns)[1][0])
+        weights = tracks.weight * tracks.lengths
+        return track_terms(
+            hessian,
+            gradient,
+            self.shared,
+            moving,
+            solids,
+            zoom,
+            zoom_column,
+            tracks.seen,
+            tracks.runs,
+            tracks.parts,
+            weights,
+            tracks.expected,
+            tracks.scales,
+        )
+
+    def add_outlines(
+        self, hessian: np.ndarray, gradient: np.ndarray, moving: Moving, solids: Solids, outlines: Outlines
+    ) -> tuple[np.ndarray, np.ndarray]:
+        frames = np.searchsorted(self.estimate.frames, outlines.frames)
+        weight = outlines.weight / (len(frames) * 2 * np.pi * outlines.radius)
+        return outline_terms(
+            hessian,
+            gradient,
+            moving,
+            solids,
+            frames,
+            outlines.samples,
+            outlines.distances,
+            outlines.lenses,
+            outlines.noise,
+            weight,
+        )
+
+    def linearise(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The cost, and half its Gauss-Newton Hessian (the upper triangle) and gradient."""
+        evidence, priors = self.evidence, self.evidence.priors
+        pull = self.springs * (x - self.anchors)
+        cost = pull @ (x - self.anchors)
+        if self.over_time:
+            by_frame = self.split(x)[0]
+            self.split(pull)[0][:] = (self.time_matrices @ by_frame.T[..., None])[..., 0].T
+            cost += (self.split(pull)[0] * by_frame).sum()
+        hessian, gradient = self.stiffness.copy(), pull[self.free]
+        moving, solids = self.pose(x)
+        if evidence.tracks is not None:
+            cost += self.add_tracks(hessian, gradient, x, moving, solids, evidence.tracks)[:, 0].sum()
+        if evidence.outlines is not None:
+            cost += self.add_outlines(hessian, gradient, moving, solids, evidence.outlines)[0].sum()
+        if priors.structure:
+            cost += structure_terms(
+                hessian,
+                gradient,
+                x,
+                self.columns,
+                self.rotations,
+                solids.part,
+                self.tree,
+                priors.radius,
+                priors.structure,
+            )
+        return float(cost), hessian, gradient
+
+    def estimate_at(self, x: np.ndarray) -> Estimate:
+        (by_frame, zoom, by_joint, _), (moving, solids) = self.split(x), self.pose(x)
+        joints = tuple(
+            replace(
+                joint,
+                axis=unit(by_joint[index, :3]),
+                origin=by_joint[index, 3:].copy(),
+                values=by_frame[:, 6 + index].copy(),
+            )
+            for index, joint in enumerate(self.estimate.joints)
+        )
+        shapes = replace(
+            self.estimate.solids,
+            rotation=solids.frames[:, :3],
+            centre=solids.frames[:, 3],
+            half_size=solids.frames[:, 4],
+        )
+        base = (
+            pose(moving.poses[0, :, :, :3], moving.poses[0, :, :, 3]) if self.shared else self.estimate.camera_from_base
+        )
+        return Estimate(self.estimate.frames, base, joints, shapes, float(np.exp(zoom[0])))

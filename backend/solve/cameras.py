@@ -1,0 +1,98 @@
+"""Cameras for footage that came without them, from the tracks on the set."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..footage.tracks import Tracks, tracking_size
+from ..footage.types import Depths, Frames
+from ..geometry.rigid import invert
+from ..take.types import Cameras
+from .adjust import Evidence, Freedom, adjust, fit_tracks
+from .between import fill_in
+from .estimate import Estimate
+from .outlines import evenly
+from .rigid import follow_body, settle, turns_in_place
+from .sightings import Sightings, sight
+from .terms.tracks import Scales
+
+FIELD_OF_VIEW = np.radians(62)  # across the longer side; a phone's main camera in video mode
+TRACK_NOISE = 0.4  # pixels at the tracking resolution
+SOLVER_FRAMES, MOST_SOLVER_FRAMES = 60, 240
+SIGHTINGS_PER_TRACK = 6  # that a typical track should keep on the solver's frames
+FEW_TRACKS = 25  # alive on the set at a time; with fewer, the object's own are used too
+TURNING_ERROR = 2.0  # mean squared error, in noises, up to which a track agrees that the camera only turns
+TURNING_SHARE = 0.35  # of the sightings that must agree; hands and shadows may hold most of the others
+ZOOM_PARALLAX = 0.25  # radians of parallax, below which the focal length cannot be told
+MAX_ZOOM = 2.2  # a focal length further than this factor from the usual one is a failed solve
+
+
+def solver_frames(tracks: Tracks, count: int) -> np.ndarray:
+    """Evenly spread, and closer where tracks are short-lived."""
+    typical = np.median(np.repeat(lengths := np.diff(tracks.offsets), lengths)) if len(tracks.first) else count
+    return evenly(count, int(np.clip(SIGHTINGS_PER_TRACK * count / typical, SOLVER_FRAMES, MOST_SOLVER_FRAMES)))
+
+
+def track_noise(cameras: Cameras) -> float:
+    """On the plane at unit depth."""
+    return TRACK_NOISE * cameras.size[0] / tracking_size(cameras.size)[0] / float(cameras.lens[:, 0].mean())
+
+
+def set_scales(cameras: Cameras) -> Scales:
+    return Scales(track_noise(cameras), depth_pull=0.1, depth_range=300.0, surface_noise=1.0, surface_weight=0.0)
+
+
+def with_poses(cameras: Cameras, estimate: Estimate) -> Cameras:
+    lens = cameras.lens * (estimate.zoom, estimate.zoom, 1, 1)
+    return replace(cameras, world_from_camera=invert(estimate.camera_from_base), lens=lens)
+
+
+def solve_cameras(frames: Frames, tracks: Tracks, depths: Depths | None, report: Callable[[float], None]) -> Cameras:
+    """Without depth, the world's unit is about the distance to the set."""
+    focal = max(frames.size) / 2 / np.tan(FIELD_OF_VIEW / 2)
+    lens = np.tile([focal, focal, *np.divide(frames.size, 2)], (frames.count, 1))
+    cameras = Cameras(np.tile(np.eye(4), (frames.count, 1, 1)), lens, frames.size)
+    alive_on_set = np.diff(tracks.offsets)[~tracks.on_subject].sum() / frames.count
+    nearness = (
+        1.0 if depths is None else 1 / float(np.median(depths.metres[:, ::8, ::8][depths.metres[:, ::8, ::8] > 0]))
+    )
+
+    def sightings(which: np.ndarray, on: np.ndarray) -> Sightings:
+        return replace(
+            sight(tracks, which, on, cameras, depths, set_scales(cameras)), expected=np.full(len(on), nearness)
+        )
+
+    keys = solver_frames(tracks, frames.count)
+    which = ~tracks.on_subject
+    estimate, only_turns = _turning(keys, sightings(which, keys))
+    if not only_turns:
+        which = which | (alive_on_set < FEW_TRACKS)
+        estimate = _moving(keys, sightings(which, keys), report)
+    freedom = Freedom(turn=True, shift=not only_turns)
+    everywhere = estimate.at(np.arange(frames.count))
+    return with_poses(
+        cameras, fill_in(everywhere, keys, lambda chunk: Evidence(sightings(which, chunk.frames).thinned(400)), freedom)
+    )
+
+
+def _turning(keys: np.ndarray, tracks: Sightings) -> tuple[Estimate, bool]:
+    """A camera that only turns, and whether that explains the tracks."""
+    estimate = turns_in_place(keys, tracks)
+    if len(tracks) < FEW_TRACKS / 2:
+        return estimate, True
+    estimate = adjust(estimate, Evidence(tracks.thinned(300)), Freedom(turn=True), 6, 0.005)[0]
+    errors = np.repeat(fit_tracks(estimate, tracks).error, tracks.lengths)
+    return estimate, bool(np.quantile(errors, TURNING_SHARE) < TURNING_ERROR)
+
+
+def _moving(keys: np.ndarray, tracks: Sightings, report: Callable[[float], None]) -> Estimate:
+    estimate = follow_body(keys, tracks, report)
+    centres = invert(estimate.camera_from_base)[:, :3, 3]
+    distance = np.median(np.linalg.norm(fit_tracks(estimate, tracks).points - centres[tracks.runs[:, 0]], axis=1))
+    if np.linalg.norm(np.ptp(centres, axis=0)) > ZOOM_PARALLAX * distance:
+        zoomed = estimate
+        for _ in range(2):
+            zoomed = settle(zoomed, tracks, Freedom(turn=True, shift=True, zoom=True), 12)
+        estimate = zoomed if 1 / MAX_ZOOM < zoomed.zoom < MAX_ZOOM else estimate
+    return estimate

@@ -1,0 +1,102 @@
+"""The stage that finds cameras, parts and joints, by the route that the footage allows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..footage.tracks import Tracks
+from ..footage.types import Depths, Frames, Masks
+from ..geometry.rigid import invert, transform
+from ..take.types import Cameras
+from .adjust import Priors, fit_tracks
+from .cameras import solve_cameras, solver_frames
+from .estimate import Estimate
+from .joints import EXPLAINED, find_joints
+from .rigid import follow_body
+from .setting import Setting, parallax, survey
+from .sightings import Sightings
+from .single_view import solve_single_view
+
+ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
+ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
+POORLY_EXPLAINED = 0.25  # share of the sightings, in the worst stretch, below which the base may be moving
+MOVING_BASE_GAIN = 1.25  # times as many sightings that a moving base must explain, since it is freer
+
+
+@dataclass(frozen=True)
+class Motion:
+    setting: Setting
+    estimate: Estimate  # with a first box per part if not `measured`
+    measured: bool  # whether parallax or given depth fixes the object's depth
+    base_moves: bool
+    cameras_given: bool
+
+
+def solve_motion(
+    frames: Frames,
+    masks: Masks,
+    tracks: Tracks,
+    given: Cameras | None,
+    depths: Depths | None,
+    report: Callable[[float], None],
+) -> Motion:
+    cameras = given or solve_cameras(frames, tracks, depths, lambda done: report(0.2 * done))
+    keys = solver_frames(tracks, frames.count)
+    setting = survey(cameras, masks, tracks, depths, keys)
+    resting = setting.resting(keys)
+    sightings = setting.sightings(tracks, depths, resting)
+
+    def rest_of_stage(done: float) -> None:
+        report(0.2 + 0.8 * done)
+
+    has_depth = depths is not None or parallax(resting.camera_from_base, setting.centre) > ENOUGH_PARALLAX
+    if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
+        estimate, base_moves = _from_tracks(setting, resting, sightings, rest_of_stage)
+        return Motion(setting, estimate, True, base_moves, given is not None)
+    return Motion(setting, solve_single_view(setting, masks, tracks, rest_of_stage), False, True, given is not None)
+
+
+def track_priors(setting: Setting) -> Priors:
+    """Just enough to carry a joint smoothly through frames in which nothing on its part is tracked."""
+    return Priors(radius=setting.radius, pivot=setting.centre, value_rate=0.1, value_bend=0.003)
+
+
+def _from_tracks(
+    setting: Setting, resting: Estimate, tracks: Sightings, report: Callable[[float], None]
+) -> tuple[Estimate, bool]:
+    priors = track_priors(setting)
+    standing = find_joints(resting, tracks, priors, False, report)
+    shares = _explained_shares(standing, tracks)
+    if shares.min() > POORLY_EXPLAINED:
+        return standing.resting_at(0), False
+    carried = find_joints(_carried_base(resting, tracks), tracks, priors, True, report)
+    if _explained_shares(carried, tracks).mean() < MOVING_BASE_GAIN * shares.mean():
+        return standing.resting_at(0), False
+    return _rooted_at_stillest(setting, carried, tracks).resting_at(0), True
+
+
+def _explained_shares(estimate: Estimate, tracks: Sightings) -> np.ndarray:
+    """Of the sightings, in each fifth of the clip."""
+    follows, edges = fit_tracks(estimate, tracks).error < EXPLAINED, np.linspace(0, len(estimate.frames), 6).astype(int)
+    counts = np.array([tracks.overlap(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)])
+    return (counts @ follows + 1) / (counts.sum(1) + 1)
+
+
+def _carried_base(resting: Estimate, tracks: Sightings) -> Estimate:
+    """The largest rigid piece, with the world at the first frame as its rest frame."""
+    body = follow_body(resting.frames, tracks, lambda _: None)
+    return body.in_frame(invert(resting.camera_from_base[0]) @ body.camera_from_base[0])
+
+
+def _rooted_at_stillest(setting: Setting, estimate: Estimate, tracks: Sightings) -> Estimate:
+    """The largest piece may be a lid. The base is the part that moves least in the world."""
+    fits = fit_tracks(estimate.resting_at(0), tracks)
+    in_world = setting.cameras.world_from_camera[estimate.frames] @ estimate.resting_at(0).camera_from_parts()
+
+    def travel(part: int) -> float:
+        points = fits.points[(fits.part == part) & (fits.error < EXPLAINED)]
+        paths = transform(in_world[part, :, None], points)
+        return float(np.linalg.norm(paths.std(0), axis=1).mean()) if len(points) else np.inf
+
+    return estimate.rooted_at(min(range(len(in_world)), key=travel))

@@ -1,0 +1,105 @@
+"""Masks as the solver uses them: samples on and inside each outline, and a map of the distance into empty space."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ..footage.types import Masks
+from ..geometry.camera import unproject
+from ..take.types import Cameras
+
+MAP_SIDE = 480  # pixels along the longer side of the region round the object
+MARGIN = 0.35  # of the object's size, kept round it in the maps
+INSIDE_SHARE = 0.3  # of the samples
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """Lengths are on the plane at unit depth."""
+
+    frames: np.ndarray  # (views,) frames of the clip
+    samples: np.ndarray  # (views, n, 4) x, y, the length that it stands for, and 1 on an edge against empty space
+    distances: np.ndarray  # (views, height, width) negative where the object may be
+    subject_distances: np.ndarray  # the same, but negative only where it shows
+    lenses: np.ndarray  # (views, 4) of the maps
+    radius: float  # of the object in the picture
+    noise: float
+    weight: float = 1.0  # of the whole
+
+    def pick(self, views: np.ndarray, stride: int = 1) -> "Outlines":
+        samples = self.samples[views, ::stride] * (1, 1, stride, 1)
+        return replace(
+            self,
+            frames=self.frames[views],
+            samples=samples,
+            distances=self.distances[views],
+            subject_distances=self.subject_distances[views],
+            lenses=self.lenses[views],
+        )
+
+    def centres(self) -> np.ndarray:
+        """(views, 3) rays through the middle of each mask's bounds."""
+        middle = (self.samples[..., :2].min(1) + self.samples[..., :2].max(1)) / 2
+        return np.pad(middle, ((0, 0), (0, 1)), constant_values=1)
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `count`, evenly spread, with the first and the last."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int))
+
+
+def trace(masks: Masks, cameras: Cameras, most_views: int, samples: int, noise: float) -> Outlines:
+    """`noise` is in radii of the object."""
+    shown = np.flatnonzero(masks.subject.any((1, 2)))
+    views = shown[evenly(len(shown), most_views)]
+    left, top, width, height = cv2.boundingRect(masks.subject[views].any(0).astype(np.uint8))
+    margin = round(MARGIN * max(width, height))
+    low, high = (
+        np.maximum([left - margin, top - margin], 0),
+        np.minimum([left + width + margin, top + height + margin], cameras.size),
+    )
+    size = np.maximum(((high - low) * min(1, MAP_SIDE / (high - low).max())).round().astype(int), 2)
+    lenses = (cameras.lens[masks.frames[views]] - (0, 0, *low)) * np.tile(size / (high - low), 2)
+    rng, all_samples, distances = np.random.default_rng(0), [], []
+    for view, lens in zip(views, lenses, strict=True):
+        subject, occluder = (
+            cv2.resize(
+                mask[view, low[1] : high[1], low[0] : high[0]].astype(np.float32),
+                tuple(size),
+                interpolation=cv2.INTER_AREA,
+            )
+            for mask in (masks.subject, masks.occluder)
+        )
+        inside = (subject >= min(0.5, subject.max())).astype(np.uint8)
+        near_hand = cv2.dilate((occluder > 0).astype(np.uint8), np.ones((5, 5), np.uint8))
+        distances.append([_signed_distance(region) / lens[0] for region in (inside | near_hand, inside)])
+        all_samples.append(_sample(inside, near_hand, lens, samples, rng))
+    stacked, maps = np.array(all_samples), np.stack(distances, 1).astype(np.float32)
+    radius = float(np.median(np.linalg.norm(np.ptp(stacked[..., :2], axis=1), axis=1))) / 2 + 1e-3
+    return Outlines(masks.frames[views], stacked, maps[0], maps[1], lenses, radius, noise * radius)
+
+
+def _signed_distance(region: np.ndarray) -> np.ndarray:
+    """Pixels from the region's edge, which runs between pixel centres."""
+    outside, inside = (cv2.distanceTransform(each, cv2.DIST_L2, cv2.DIST_MASK_5) for each in (1 - region, region))
+    return np.where(region, 0.5 - inside, outside - 0.5).clip(-1e4, 1e4)
+
+
+def _sample(
+    inside: np.ndarray, near_hand: np.ndarray, lens: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    contours = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    border = np.concatenate(contours)[:, 0]
+    inner = round(count * INSIDE_SHARE)
+    x, y = border[((np.arange(count - inner) + rng.random()) * len(border) / (count - inner)).astype(int)].T
+    clear = (near_hand[y, x] == 0) & (x > 0) & (y > 0) & (x < inside.shape[1] - 1) & (y < inside.shape[0] - 1)
+    # The edge lies where the smoothed mask passes one half, a little outside its last pixel's centre.
+    smooth = cv2.GaussianBlur(inside.astype(np.float32), (5, 5), 1)
+    slope = np.stack([cv2.Sobel(smooth, cv2.CV_32F, *way, scale=1 / 8)[y, x] for way in ((1, 0), (0, 1))], 1)
+    steepness = np.linalg.norm(slope, axis=1, keepdims=True) + 1e-3
+    edge = np.stack([x, y], 1) - slope / steepness * ((smooth[y, x, None] - 0.5) / steepness).clip(0.1, 0.7)
+    body = cv2.findNonZero(inside)[:, 0]
+    pixels = np.vstack([edge, body[rng.integers(len(body), size=inner)]]) + 0.5
+    length = np.full(count, len(border) / (count - inner) / lens[0])
+    return np.column_stack([unproject(lens, pixels)[:, :2], length, np.pad(clear, (0, inner))])

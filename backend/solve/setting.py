@@ -1,0 +1,107 @@
+"""What is known of a clip before its parts are: the cameras, where the object is, and how good the tracks are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..footage.tracks import Tracks
+from ..footage.types import Depths, Masks
+from ..geometry.rigid import invert, rotate, transform, unit
+from ..take.types import Cameras
+from .adjust import fit_tracks
+from .cameras import set_scales, track_noise
+from .estimate import Estimate, poses_at
+from .outlines import trace
+from .sightings import Sightings, inverse_depth, sight
+from .terms.tracks import Scales
+
+MAX_NOISE = 2.5  # times the usual noise of a track, whatever the set's tracks show
+CLEAR_PARALLAX = np.radians(25)  # past which the middles of the masks locate the object
+
+
+@dataclass(frozen=True)
+class Setting:
+    cameras: Cameras
+    centre: np.ndarray  # (3,) of the object, roughly, in the world
+    radius: float
+    noise: float  # of a track, on the plane at unit depth
+
+    def resting(self, frames: np.ndarray) -> Estimate:
+        """An object that stands still in the world."""
+        return Estimate(frames, invert(self.cameras.world_from_camera[frames]))
+
+    def world_from_base(self, estimate: Estimate) -> np.ndarray:
+        return self.cameras.world_from_camera[estimate.frames] @ estimate.camera_from_base
+
+    def at(self, estimate: Estimate, frames: np.ndarray) -> Estimate:
+        """Interpolated in the world, so that the camera's shake does not pass into the object."""
+        poses = poses_at(self.world_from_base(estimate), estimate.frames, frames)
+        return replace(estimate.at(frames), camera_from_base=self.resting(frames).camera_from_base @ poses)
+
+    def sightings(self, tracks: Tracks, depths: Depths | None, estimate: Estimate, least: int = 3) -> Sightings:
+        """The object's tracks on the estimate's frames."""
+        scales = Scales(self.noise, depth_pull=1.0, depth_range=2.5, surface_noise=1.0, surface_weight=0.0)
+        distances = transform(estimate.camera_from_base, self.centre)[:, 2].clip(self.radius / 2)
+        return replace(
+            sight(tracks, tracks.on_subject, estimate.frames, self.cameras, depths, scales, least),
+            expected=1 / distances,
+        )
+
+
+def parallax(camera_from_base: np.ndarray, centre: np.ndarray) -> float:
+    """The widest angle between the directions from which the centre is seen."""
+    directions = unit(invert(camera_from_base)[:, :3, 3] - centre)
+    return float(np.arccos((directions @ directions.T).min().clip(-1, 1)))
+
+
+def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None, keys: np.ndarray) -> Setting:
+    outlines = trace(masks, cameras, 16, 64, 1.0)
+    resting = Estimate(keys, invert(cameras.world_from_camera[keys]))
+    eyes, rays = (
+        cameras.world_from_camera[outlines.frames, :3, 3],
+        rotate(cameras.world_from_camera[outlines.frames], outlines.centres()),
+    )
+    across = np.eye(3) - unit(rays)[:, :, None] * unit(rays)[:, None]
+    centre = np.linalg.lstsq(across.sum(0), rotate(across, eyes).sum(0), rcond=None)[0]
+    distances = transform(invert(cameras.world_from_camera[outlines.frames]), centre)[:, 2]
+    misses = np.linalg.norm(rotate(across, centre - eyes), axis=1)
+    found = (
+        distances.min() > 0
+        and np.median(misses / distances) < outlines.radius
+        and parallax(resting.camera_from_base, centre) > CLEAR_PARALLAX
+    )
+    if depths is not None or not found:
+        distances = np.full(len(eyes), _given_distance(masks, depths) or _tracked_distance(cameras, tracks, resting))
+        centre = (eyes + rays * distances[:, None]).mean(0)
+    distance = float(np.median(distances))
+
+    on_set = sight(tracks, ~tracks.on_subject, keys, cameras, None, set_scales(cameras))
+    errors = fit_tracks(resting, replace(on_set, expected=on_set.expected / distance)).error
+    spread = float(np.sqrt(np.quantile(errors, 0.4))) if len(errors) else 1.0
+    return Setting(
+        cameras, centre, outlines.radius * distance, track_noise(cameras) * float(np.clip(spread, 1, MAX_NOISE))
+    )
+
+
+def _given_distance(masks: Masks, depths: Depths | None) -> float | None:
+    if depths is None:
+        return None
+    views = range(0, len(masks.frames), max(1, len(masks.frames) // 8))
+    places = (
+        (np.argwhere(masks.subject[view, ::4, ::4])[:, ::-1] * 4 + 0.5) / masks.subject.shape[:0:-1] for view in views
+    )
+    nearness = np.concatenate(
+        [inverse_depth(depths.metres[masks.frames[view]], at) for view, at in zip(views, places, strict=True)]
+    )
+    return 1 / float(np.nanmedian(nearness)) if np.isfinite(nearness).any() else None
+
+
+def _tracked_distance(cameras: Cameras, tracks: Tracks, resting: Estimate) -> float:
+    """From whichever of the object's tracks stand still. A camera that does not move leaves it at one."""
+    baseline = float(np.linalg.norm(np.ptp(cameras.world_from_camera[:, :3, 3], axis=0)))
+    own = sight(tracks, tracks.on_subject, resting.frames, cameras, None, set_scales(cameras))
+    if baseline < 1e-9 or not len(own):
+        return 1.0
+    fits = fit_tracks(resting, replace(own, expected=own.expected / (10 * baseline)))
+    still = fits.error <= np.quantile(fits.error, 0.4)
+    return float(np.median(transform(resting.camera_from_base[own.runs[still, 0]], fits.points[still])[:, 2]))

@@ -1,0 +1,90 @@
+"""Tracks as the solver uses them: on its own frames, on the plane at unit depth, with given depth attached."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from ..footage.tracks import Tracks
+from ..footage.types import Depths
+from ..geometry.camera import unproject
+from ..take.types import Cameras
+from .terms.tracks import Scales
+
+DEPTH_NOISE = 0.003  # of the distance; the least that given depth is trusted to
+DEPTH_EDGE = 0.03  # of the distance; a larger step between neighbouring depth pixels is an edge
+
+
+@dataclass(frozen=True)
+class Sightings:
+    seen: np.ndarray  # (n, k, 4) x, y, inverse depth, and the factor that brings its error to that of x and y
+    runs: np.ndarray  # (n, 2) first of the k frames in which each is seen, and the one after the last
+    parts: np.ndarray  # (n,) or -1 for whichever suits it best
+    expected: np.ndarray  # (k,) inverse depth at which points are looked for first
+    scales: Scales
+    weight: float = 1.0  # per sighting
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.runs[:, 1] - self.runs[:, 0]
+
+    def pick(self, which: np.ndarray, part: int | np.ndarray | None = None) -> "Sightings":
+        parts = self.parts[which] if part is None else np.full(len(self.parts[which]), part)
+        return replace(self, seen=self.seen[which], runs=self.runs[which], parts=parts)
+
+    def overlap(self, start: int, stop: int) -> np.ndarray:
+        """How many of those frames each track is seen in."""
+        return np.diff(self.runs.clip(start, stop))[:, 0]
+
+    def during(self, start: int, stop: int) -> "Sightings":
+        """Every track must be seen in at least one of those frames."""
+        seen = np.ascontiguousarray(self.seen[:, start:stop])
+        return replace(self, seen=seen, runs=self.runs.clip(start, stop) - start, expected=self.expected[start:stop])
+
+    def scaled(self, **changes: float) -> "Sightings":
+        return replace(self, scales=self.scales._replace(**changes))
+
+    def thinned(self, most: int) -> "Sightings":
+        """An even sample, in which a track's chance grows with its length."""
+        if len(self) <= most:
+            return self
+        chances = self.lengths / self.lengths.sum()
+        return self.pick(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False, p=chances)))
+
+
+def sight(
+    tracks: Tracks,
+    which: np.ndarray,
+    frames: np.ndarray,
+    cameras: Cameras,
+    depths: Depths | None,
+    scales: Scales,
+    least: int = 3,
+) -> Sightings:
+    """The tracks marked in `which` that show in at least `least` of the frames."""
+    runs = np.searchsorted(frames, np.stack([tracks.first, tracks.first + np.diff(tracks.offsets)], 1))
+    numbers = np.flatnonzero(which & (runs[:, 1] - runs[:, 0] >= min(least, len(frames))))
+    pixels = tracks.at(frames, numbers)
+    seen = np.zeros((*pixels.shape[:2], 4))
+    seen[..., :2] = unproject(cameras.lens[frames], pixels)[..., :2]
+    if depths is not None:
+        nearness = np.stack(
+            [inverse_depth(depths.metres[f], pixels[:, k] / cameras.size) for k, f in enumerate(frames)], 1
+        )
+        jitter = np.abs(np.diff(np.log(nearness), 2, axis=1))
+        jitter = jitter[np.isfinite(jitter)]
+        noise = max(DEPTH_NOISE, 1.5 * float(np.median(jitter)) if len(jitter) else 0)
+        seen[..., 2], seen[..., 3] = np.nan_to_num(nearness), np.nan_to_num(scales.noise / (noise * nearness))
+    return Sightings(seen, runs[numbers], np.full(len(numbers), -1), np.ones(len(frames)), scales)
+
+
+def inverse_depth(metres: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """At (n, 2) shares of the picture's width and height; NaN where unknown or on an edge."""
+    where = np.nan_to_num(places[:, ::-1] * metres.shape - 0.5, nan=-9).T
+    corners = [np.floor(where) + np.reshape(step, (2, 1)) for step in np.ndindex(2, 2)]
+    around = np.stack([map_coordinates(metres, corner, order=0) for corner in corners])
+    sound = np.ptp(around, axis=0) < DEPTH_EDGE * around.min(0)
+    return 1 / np.where(sound, map_coordinates(metres, where, order=1), np.nan)

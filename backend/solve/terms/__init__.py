@@ -1,0 +1,1 @@
+"""The compiled least-squares terms behind `solve.adjust`."""

@@ -1,0 +1,40 @@
+"""Rows of the Jacobian, and their sum into the normal equations."""
+
+import numpy as np
+
+from ...geometry.vectors import Vector, compiled, cross, dot, each_times, plus, row, store, turned_back
+
+
+@compiled
+def motion_row(slopes: np.ndarray, twists: np.ndarray, count: int, point: Vector, pull: Vector) -> None:
+    """How `pull · point` changes with each twist; both vectors are in the camera's frame."""
+    torque = cross(point, pull)
+    for slot in range(count):
+        slopes[slot] = dot(row(twists, slot), torque) + dot((twists[slot, 3], twists[slot, 4], twists[slot, 5]), pull)
+
+
+@compiled
+def solid_row(slopes: np.ndarray, at: int, frame: np.ndarray, turns: np.ndarray, point: Vector, pull: Vector) -> None:
+    """How `pull · point` changes with a solid's nine unknowns, for a point on its surface; rest frame."""
+    arm = plus(point, row(frame, 3), -1.0)
+    store(slopes, at, pull)
+    for i in range(3):
+        slopes[at + 3 + i] = dot(row(turns, i), cross(arm, pull))
+    store(slopes, at + 6, each_times(turned_back(frame, arm), turned_back(frame, pull)))
+
+
+@compiled
+def add_row(
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    slopes: np.ndarray,
+    columns: np.ndarray,
+    count: int,
+    residual: float,
+    weight: float,
+) -> None:
+    for i in range(count):
+        weighted, target = weight * slopes[i], np.uint64(columns[i])
+        gradient[target] += weighted * residual
+        for j in range(count):
+            hessian[target, np.uint64(columns[j])] += weighted * slopes[j]
