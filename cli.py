@@ -1,6 +1,8 @@
 """The `kinerig` command. Heavy libraries load inside the commands, so that help and refusals are quick."""
 
+import ctypes
 import os
+import platform
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -154,10 +156,19 @@ def new_file(path: Path, ending: str, overwrite: bool) -> Iterator[Path]:
         raise
 
 
+def keep_freed_memory() -> None:
+    """glibc hands each large array back to the system, and a third of the model's time goes to faulting it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 256 << 20)
+
+
 def main() -> None:
     # Python's handler would wait for compiled code to return. Every write is atomic, so dying at once is safe.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # On macOS, torch and pycolmap each bring an OpenMP runtime, and the second to load aborts without this.
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
     os.environ.setdefault("GLOG_minloglevel", "3")  # COLMAP logs each error that it also raises
+    keep_freed_memory()
     app(prog_name="kinerig")

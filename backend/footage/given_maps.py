@@ -10,6 +10,7 @@ from PIL import Image
 
 from ..errors import KinerigError
 from .decode import THREADS
+from .glimpse import evenly
 from .hands import find_hands
 from .images import in_frame_order, list_images, open_image
 from .lens import Distortion, undistort
@@ -28,7 +29,7 @@ def list_maps(folder: Path, frame_names: Sequence[str]) -> list[Path]:
 def read_masks(
     files: Sequence[Path], frames: Frames, distortions: Sequence[Distortion | None], report: Callable[[float], None]
 ) -> Masks:
-    chosen = np.linspace(0, frames.count - 1, min(frames.count, MOST_MASKS)).round().astype(int)
+    chosen = evenly(frames.count, MOST_MASKS)
 
     def read(frame: int) -> np.ndarray:
         mask = _mask(_open_map(files[frame], frames.size))

@@ -1,0 +1,94 @@
+"""Small copies of frames, and points followed between them: enough to tell what moves, not to measure it."""
+
+from contextlib import suppress
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from .types import Frames
+
+WINDOW = 13  # pixels
+ROUND_TRIP = 0.7  # pixels by which a point followed there and back may miss its start
+ASTRAY = 0.5  # pixels from where the camera's motion would take a point, in pictures some 300 wide
+TRAVELLING = 3  # pixels that the set shifts, above which parallax rules out a homography
+PARALLAX = 0.5  # of a smaller shift, by which near things may differ from the rest
+FEWEST_ON_SET = 10  # points; a homography and epipolar lines both need some to spare
+
+
+def size_within(frames: Frames, long_side: int) -> tuple[int, int]:
+    scale = min(1, long_side / max(frames.size))
+    return round(frames.size[0] * scale), round(frames.size[1] * scale)
+
+
+def evenly(total: int, most: int) -> np.ndarray:
+    """Up to `most` of range(total), with the first and the last."""
+    return np.linspace(0, total - 1, min(total, most)).round().astype(int)
+
+
+def glimpse(frames: Frames, frame: int, size: tuple[int, int], mode: str = "L") -> np.ndarray:
+    with Image.open(frames.path(frame)) as image:
+        image.draft(mode, size)  # JPEG decodes at a half, a quarter or an eighth for less work
+        return cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_AREA)
+
+
+def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_LINEAR) > 127
+
+
+def grow(mask: np.ndarray, pixels: int) -> np.ndarray:
+    """Shrinks it where `pixels` is negative."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * abs(pixels) + 1,) * 2)
+    return (cv2.dilate if pixels > 0 else cv2.erode)(mask.view(np.uint8), disc).view(bool)
+
+
+def corners(grey: np.ndarray, region: np.ndarray, most: int) -> np.ndarray:
+    """(n, 2) x and y, with pixel centres at whole numbers as OpenCV has them."""
+    found = cv2.goodFeaturesToTrack(grey, most, 0.01, WINDOW / 2, mask=region.view(np.uint8))
+    return np.empty((0, 2), np.float32) if found is None else found[:, 0]
+
+
+def follow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the points went, and which of those answers hold."""
+    if not len(points):
+        return points, np.zeros(0, bool)
+    points = np.ascontiguousarray(points)
+    there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, points.copy(), winSize=(WINDOW, WINDOW))
+    back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, there, there.copy(), winSize=(WINDOW, WINDOW))
+    in_view = ((there >= 0) & (there <= np.subtract(after.shape[::-1], 1))).all(axis=1)
+    return there, (found & returned).ravel().astype(bool) & in_view & (np.hypot(*(back - points).T) < ROUND_TRIP)
+
+
+def departures(matches: np.ndarray, on_set: np.ndarray, on_object: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per match: whether it shifts against the set, and whether even parallax fails to explain that.
+
+    Each argument is (2, n, 2): where points start and where they end.
+    """
+    start, end = matches
+    if on_set.shape[1] < FEWEST_ON_SET or not len(start):  # with nothing to go by, the camera is taken to be still
+        shifts = np.hypot(*(end - start).T) > ASTRAY
+        return shifts, shifts
+    travel = np.median(np.hypot(*(on_set[1] - on_set[0]).T))
+    flat = cv2.findHomography(on_set[0], on_set[1], cv2.RANSAC, ASTRAY)[0]
+    miss = np.hypot(*(end - (start if flat is None else cv2.perspectiveTransform(start[None], flat)[0])).T)
+    if travel > TRAVELLING:
+        # A table alone leaves the direction of parallax open; what stands on it settles that.
+        everything = np.concatenate([on_set, on_object, matches], axis=1)
+        with suppress(cv2.error):  # one call or the other fails where everything lies in a plane
+            epipolar = cv2.findFundamentalMat(everything[0], everything[1], cv2.USAC_MAGSAC, ASTRAY)[0]
+            lines = cv2.computeCorrespondEpilines(start.copy(), 1, epipolar)[:, 0]
+            return miss > 2 * ASTRAY, np.abs((lines[:, :2] * end).sum(axis=1) + lines[:, 2]) > 2 * ASTRAY
+    return miss > ASTRAY, miss > ASTRAY + PARALLAX * travel
+
+
+def spread(points: np.ndarray, count: int) -> np.ndarray:
+    """The middle point of each of a few equal runs along the longest direction, so never a stray one at the edge."""
+    centred = points - points.mean(axis=0)
+    ordered = points[np.argsort(centred @ np.linalg.svd(centred)[2][0])]
+    runs = np.array_split(ordered, min(count, len(points)))
+    return np.array([run[np.hypot(*(run - np.median(run, axis=0)).T).argmin()] for run in runs])
+
+
+def values_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    x, y = np.rint(points).astype(int).T
+    return picture[y, x]
