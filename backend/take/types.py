@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-JointKind = Literal["hinge", "slide"]
+JointKind = Literal["hinge", "slide", "free"]
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,16 @@ class Cameras:
 
 @dataclass(frozen=True)
 class Joint:
-    """Axis and origin are in the rest frame: the world at the first frame, where every value is zero."""
+    """Axis and origin are in the rest frame: the world at the first frame, where every value is zero.
+
+    A free joint has six values per frame: a rotation vector, which turns its part about `origin`, and then a shift.
+    """
 
     kind: JointKind
     parent: int  # a part; it comes before the part that this joint moves
-    axis: np.ndarray  # (3,) unit length
+    axis: np.ndarray  # (3,) unit length; unused by a free joint
     origin: np.ndarray  # (3,) on the axis
-    values: np.ndarray  # (frames,) radians, right-handed, or world units
+    values: np.ndarray  # (frames,) radians, right-handed, or world units; (frames, 6) if free
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -47,12 +50,14 @@ class Joint:
     def steps(self) -> np.ndarray:
         """(frames, 4, 4) motion of the part against its parent."""
         steps = np.tile(np.eye(4), (len(self.values), 1, 1))
-        if self.kind == "slide":
-            steps[:, :3, 3] = np.outer(self.values, self.axis)
-            return steps
-        cross, angles = np.cross(np.eye(3), self.axis), self.values[:, None, None]
-        steps[:, :3, :3] += np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)
-        steps[:, :3, 3] = self.origin - steps[:, :3, :3] @ self.origin
+        if self.kind == "free":
+            turns, shifts = self.values[:, :3], self.values[:, 3:]
+        else:
+            along = np.outer(self.values, self.axis)
+            turns, shifts = (along, 0 * along) if self.kind == "hinge" else (0 * along, along)
+        cross, angles = np.cross(np.eye(3), turns[:, None]), np.linalg.norm(turns, axis=1)[:, None, None]
+        steps[:, :3, :3] += np.sinc(angles / np.pi) * cross + np.sinc(angles / (2 * np.pi)) ** 2 / 2 * (cross @ cross)
+        steps[:, :3, 3] = self.origin - steps[:, :3, :3] @ self.origin + shifts
         return steps
 
 
