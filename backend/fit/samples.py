@@ -20,7 +20,17 @@ PINNED = 1e4  # weight that keeps a sample where it was measured
 
 
 @dataclass(frozen=True)
+class Landmarks:
+    """Measured points of the surface, in the rest frame. The space between each and its eye is empty."""
+
+    points: np.ndarray  # (n, 3)
+    eyes: np.ndarray  # (n, 3) where the camera was, against the point's part, when it saw it
+    part: np.ndarray  # (n,)
+
+
+@dataclass(frozen=True)
 class Samples:
+    views: np.ndarray  # frames of the clip
     sightings: Sightings  # each seen once, with its depth, on the views' frames
     points: list[np.ndarray]  # per part, those that are surely its own; rest frame
     in_views: list[np.ndarray]  # per view, those that it sees; camera frame
@@ -61,7 +71,12 @@ def surface_samples(
     once = Sightings(
         seen, np.stack([view_of, view_of + 1], 1), np.concatenate(parts)[picked], expected, sightings.scales, PINNED
     )
-    return Samples(once.scaled(depth_pull=0.0), points, in_views)
+    return Samples(views, once.scaled(depth_pull=0.0), points, in_views)
+
+
+def landmarks_of(estimate: Estimate, samples: Sightings) -> Landmarks:
+    fits = fit_tracks(estimate, samples)
+    return Landmarks(fits.points, invert(estimate.camera_from_parts())[fits.part, samples.runs[:, 0], :3, 3], fits.part)
 
 
 def _depth_points(setting: Setting, masks: Masks, depths: Depths, frame: int) -> np.ndarray:

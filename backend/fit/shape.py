@@ -19,7 +19,7 @@ from .carve import carve, seen_depths
 from .cover import cover, square_frame
 from .placing import place
 from .remodel import remodel
-from .samples import Samples, surface_samples
+from .samples import Landmarks, Samples, landmarks_of, surface_samples
 
 VIEWS = 24
 OUTLINE_NOISE, SURFACE_NOISE = 0.008, 0.01  # object radii
@@ -32,19 +32,21 @@ class Model:
     cameras: Cameras
     skeleton: Skeleton
     primitives: Primitives
+    landmarks: Landmarks  # none unless `measured`
+    measured: bool  # whether parallax or given depth fixed the object's depth, rather than priors
 
 
-def fit_shape(
-    masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]
-) -> Model:
-    setting = motion.setting
-    estimate = (
-        _measured_shape(masks, tracks, motion, depths, report)
-        if motion.measured
-        else _guessed_shape(masks, tracks, motion)
-    )
-    report(0.9)
-    return Model(*place(setting, estimate.resting_at(0), motion.cameras_given))
+def fit_shape(masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]) -> Model:
+    if motion.measured:
+        estimate, samples = _measured_shape(masks, tracks, motion, depths, report)
+    else:
+        estimate, samples = _guessed_shape(masks, tracks, motion), None
+    cameras, skeleton, primitives = place(motion.setting, estimate.resting_at(0), motion.cameras_given)
+    landmarks = Landmarks(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0, int))
+    if samples is not None:
+        placed = Estimate(estimate.frames, invert(cameras.world_from_camera) @ skeleton.world_from_base, skeleton.joints, primitives)
+        landmarks = landmarks_of(placed.during(samples.views), samples.sightings.scaled(surface_noise=SURFACE_NOISE * motion.setting.radius, surface_weight=1.0))
+    return Model(cameras, skeleton, primitives, landmarks, motion.measured)
 
 
 def _guessed_shape(masks: Masks, tracks: Tracks, motion: Motion) -> Estimate:
@@ -68,7 +70,7 @@ def _guessed_shape(masks: Masks, tracks: Tracks, motion: Motion) -> Estimate:
 
 def _measured_shape(
     masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]
-) -> Estimate:
+) -> tuple[Estimate, Samples]:
     setting, priors = motion.setting, track_priors(motion.setting)
 
     def between(chunk: Estimate) -> Evidence:
@@ -89,7 +91,7 @@ def _measured_shape(
     )
     evidence = Evidence(surface, outlines, replace(priors, size=0.02, place=0.2))
     estimate = remodel(estimate, evidence, Freedom(solids=True), MEASURED_PRICE, 4)
-    return replace(everywhere, solids=estimate.solids)
+    return replace(everywhere, solids=estimate.solids), samples
 
 
 def _first_boxes(estimate: Estimate, motion: Motion, outlines, samples: Samples) -> Primitives:
