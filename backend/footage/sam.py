@@ -11,6 +11,7 @@ import transformers
 from PIL import Image
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
+from ..device import best_device
 from ..errors import KinerigError
 
 MODEL = "facebook/sam2.1-hiera-tiny"
@@ -101,7 +102,7 @@ def _load_model() -> Any:
     config.vision_config.backbone_config.image_size = [SIDE, SIDE]
     config.vision_config.backbone_feature_sizes = [[SIDE // stride] * 2 for stride in (4, 8, 16)]
     config.memory_attention_rope_feat_sizes = [SIDE // 16] * 2
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    device = best_device()
     # Where bfloat16 is only emulated it is the slower of the two, and an accelerator is quick enough without it.
     has_bfloat16 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
     model: Any = Sam2VideoModel.from_pretrained(

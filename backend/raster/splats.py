@@ -1,0 +1,75 @@
+"""Differentiable Gaussian splats. docs/renderers.md gives the conventions."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from . import splats_reference
+from .projection import CONSTANT_HARMONIC, FAINTEST, X, Y
+
+NEAR = 0.01  # world units
+
+
+@dataclass(frozen=True)
+class Splats:
+    """Float32 tensors on one device. Gradients reach all of them."""
+
+    means: Tensor  # (n, 3)
+    rotations: Tensor  # (n, 3, 3) world from splat: the columns are its axes
+    scales: Tensor  # (n, 3) standard deviations along those axes; a flat splat has zero for the third
+    opacities: Tensor  # (n,) 0 to 1
+    harmonics: Tensor  # (n, 1 or 4 or 9 or 16, 3) about the world's axes, as in splat PLY files; see `plain_harmonics`
+
+
+@dataclass(frozen=True)
+class Rendering:
+    colour: Tensor  # (height, width, 3) times alpha, that is, over black
+    weighted_depth: Tensor  # (height, width) depth times alpha
+    alpha: Tensor  # (height, width)
+    in_view: Tensor  # (n,) bool: the splat reaches into the picture, though others may hide it
+    screen_gradients: Tensor  # (n, 2) zero until `backward` adds the loss's slope per pixel that a splat's centre moves
+
+    @property
+    def depth(self) -> Tensor:
+        """(height, width) the blended depth of the splats' centres along the optical axis, 0 where there are none."""
+        return self.weighted_depth / self.alpha.clamp(min=FAINTEST)
+
+
+def plain_harmonics(colours: Tensor) -> Tensor:
+    """(n, 1, 3) harmonics that show (n, 3) colours in every direction."""
+    return (colours[:, None] - 0.5) / CONSTANT_HARMONIC
+
+
+def render_splats(
+    splats: Splats,
+    camera_from_world: Tensor,
+    lens: Tensor,
+    size: tuple[int, int],
+    *,
+    part: Tensor | None = None,
+    one_sided: bool = False,
+    near: float = NEAR,
+) -> Rendering:
+    """Blend the splats from front to back, on the device that holds them.
+
+    `camera_from_world` is a rigid (4, 4) and `lens` is (4,) fx, fy, cx, cy in pixels of `size`, which is width and
+    height. Gradients reach both. For a rig, leave the splats in the rest frame, and give (parts, 4, 4) matrices
+    with each splat's `part`, (n,) int64: that costs next to nothing, and the harmonics turn with their part.
+
+    A splat is left out if its centre is less than `near` ahead or, with `one_sided`, if its third axis points away.
+    """
+    kernels = splats_reference
+    view = torch.cat([lens, lens.new_tensor([*size, near, not one_sided])])
+    poses = camera_from_world.reshape(-1, 16)[:, :12]
+    footprints = kernels.project(
+        splats.means, splats.rotations, splats.scales, splats.opacities, splats.harmonics, poses, view, part
+    )
+    screen_gradients = footprints.new_zeros(len(footprints), 2)
+
+    def keep(gradients: Tensor) -> None:
+        screen_gradients.add_(gradients[:, X : Y + 1])
+
+    if footprints.requires_grad:
+        footprints.register_hook(keep)
+    return Rendering(*kernels.composite(footprints, size), screen_gradients)
