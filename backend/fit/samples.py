@@ -16,7 +16,7 @@ from ..solve.sightings import Sightings, inverse_depth
 
 MIN_PARALLAX = np.radians(8)  # under which a track's depth is too rough to shape anything
 DEPTH_SAMPLES = 1500  # per view
-PINNED = 1e4  # weight that keeps a sample where it was measured
+PINNED = 1e5  # one over a sample's noise, so that it stays where it was measured
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,13 @@ def surface_samples(
     rng, flat = np.random.default_rng(0), np.vstack(in_views)
     picked = rng.permutation(len(flat))[:4000]
     view_of, flat = np.repeat(np.arange(len(views)), [len(each) for each in in_views])[picked], flat[picked]
-    seen = np.zeros((len(flat), len(views), 4))
-    seen[np.arange(len(flat)), view_of] = np.column_stack([flat[:, :2] / flat[:, 2:], 1 / flat[:, 2], flat[:, 2]])
+    seen = np.zeros((len(flat), len(views), 7))
+    seen[np.arange(len(flat)), view_of] = np.column_stack(
+        [flat[:, :2] / flat[:, 2:], 1 / flat[:, 2], PINNED * flat[:, 2], np.tile([PINNED, 0, PINNED], (len(flat), 1))]
+    )
     expected = np.interp(views, solved.frames, sightings.expected)
     once = Sightings(
-        seen, np.stack([view_of, view_of + 1], 1), np.concatenate(parts)[picked], expected, sightings.scales, PINNED
+        seen, np.stack([view_of, view_of + 1], 1), np.concatenate(parts)[picked], expected, sightings.scales
     )
     return Samples(views, once.scaled(depth_pull=0.0), points, in_views)
 

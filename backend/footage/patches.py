@@ -29,6 +29,7 @@ class Patches(NamedTuple):
     warp: np.ndarray  # (n, 2, 3) from patch to picture
     velocity: np.ndarray  # (n, 2) pixels per frame
     slope: np.ndarray  # (n,) of the template per pixel, along its weaker direction
+    blur: np.ndarray  # (n, 2, 2) covariance of the shift that a unit of squared mismatch could hide
 
 
 def cut_patches(picture: np.ndarray, allowed: np.ndarray, centres: np.ndarray) -> tuple[Patches, np.ndarray]:
@@ -51,10 +52,13 @@ def cut_patches(picture: np.ndarray, allowed: np.ndarray, centres: np.ndarray) -
     hessian = (descent @ slopes.swapaxes(1, 2)).astype(float)
     weak, strong = np.sqrt(np.linalg.eigvalsh(hessian[:, 4:, 4:]).clip(0)).T
     usable = (weak * contrast[:, 0] > MIN_TEXTURE) & (weak > MIN_CORNERNESS * strong)
+    blur = np.linalg.inv(hessian[:, 4:, 4:] + 1e-6 * np.eye(2)) / (weight > 0).mean(1)[:, None, None] ** 2
     hessian += np.diag([WARP_STIFFNESS] * 4 + [1e-6] * 2)
     warp = np.tile(np.eye(2, 3), (len(centres), 1, 1))
     warp[:, :, 2] = centres
-    return Patches(weight, template, descent, np.linalg.inv(hessian), warp, np.zeros((len(centres), 2)), weak), usable
+    return Patches(
+        weight, template, descent, np.linalg.inv(hessian), warp, np.zeros((len(centres), 2)), weak, blur
+    ), usable
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

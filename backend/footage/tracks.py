@@ -15,6 +15,7 @@ MAX_DOUBT = 3.0  # pixels; the shift that would explain what differs between a p
 MIN_MATCH = 0.85  # correlation below which a patch is lost
 BLUR = 1.0  # pixels; sensor noise that stays put would hold patches back
 MAX_STRETCH = 1.7  # a patch squeezed or spread by more no longer shows the same surface
+ERROR_PER_DOUBT = 0.35  # a match's true error over that shift, as measured on rendered scenes
 MIN_LENGTH = 4  # frames
 SUBJECT_TRACKS, SET_TRACKS = 500, 350  # alive at a time, at most
 BIRTH_INTERVAL = 3  # frames between searches for new patches
@@ -23,18 +24,20 @@ SET_MARGIN = 15  # pixels kept clear round the object, whose mask may be some fr
 
 @dataclass(frozen=True)
 class Tracks:
-    """Each track is one unbroken run of frames; its pixels are `pixels[offsets[n]:offsets[n + 1]]`."""
+    """Each track is one run of frames, NaN where it is hidden; its pixels are `pixels[offsets[n]:offsets[n + 1]]`."""
 
     first: np.ndarray  # (n,) frame
     offsets: np.ndarray  # (n + 1,)
     pixels: np.ndarray  # (sightings, 2)
+    covariances: np.ndarray  # (sightings, 3) xx, xy and yy of their error
     on_subject: np.ndarray  # (n,) bool
 
-    def at(self, frames: np.ndarray, which: np.ndarray) -> np.ndarray:
-        """(tracks, frames, 2) pixels of the tracks numbered `which`, NaN where they are not seen."""
+    def at(self, frames: np.ndarray, which: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """(tracks, frames, ...) pixels, or other `values` per sighting, of the tracks numbered `which`, NaN where they are not seen."""
         age = frames - self.first[which, None]
         seen = (age >= 0) & (age < np.diff(self.offsets)[which, None])
-        return np.where(seen[..., None], self.pixels[(self.offsets[which, None] + age) * seen], np.nan)
+        values = self.pixels if values is None else values
+        return np.where(seen[..., None], values[(self.offsets[which, None] + age) * seen], np.nan)
 
 
 def tracking_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -57,7 +60,7 @@ def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -
             centres = flock.vacancies(frame, subject)
             ids, centres = flock.add(frame, subject, centres, len(on_subject) + np.arange(len(centres)))
             on_subject += [subject] * (int(ids.max(initial=len(on_subject) - 1)) + 1 - len(on_subject))
-            flock.sightings.append((ids, frame, centres))
+            flock.note(frame, np.isin(flock.ids, ids), np.full(len(flock.ids), np.nan))
             if subject:
                 births[frame], last_birth = (centres, ids), frame
         report(0.65 * frame / frames.count)
@@ -67,9 +70,7 @@ def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -
         if frame in births:
             backwards.add(frame, True, *births[frame])
         report(1 - 0.35 * frame / frames.count)
-    return _collect(
-        flock.sightings + backwards.sightings, np.array(on_subject, bool), np.divide(frames.size, view.size)
-    )
+    return collect(flock.sightings + backwards.sightings, np.array(on_subject, bool), np.divide(frames.size, view.size))
 
 
 class _View:
@@ -100,7 +101,7 @@ class _Flock:
         self.grey = self.picture = np.zeros((1, 1), np.float32)
         self.patches = cut_patches(self.picture, self.picture, np.zeros((0, 2), int))[0]
         self.ids, self.on_subject = np.zeros(0, int), np.zeros(0, bool)
-        self.sightings: list[tuple[np.ndarray, int, np.ndarray]] = []
+        self.sightings: list[np.ndarray] = []
 
     def advance(self, frame: int) -> None:
         before, self.grey = self.grey, self.view.grey(frame)
@@ -122,7 +123,10 @@ class _Flock:
             alive &= inside == self.on_subject
         self.patches = Patches(*(field[alive] for field in self.patches))
         self.ids, self.on_subject = self.ids[alive], self.on_subject[alive]
-        self.sightings.append((self.ids, frame, self.patches.warp[:, :, 2].copy()))
+        self.note(frame, np.ones(len(self.ids), bool), match[alive])
+
+    def note(self, frame: int, which: np.ndarray, match: np.ndarray) -> None:
+        self.sightings.append(sighted(self.patches, self.ids, frame, match)[which])
 
     def vacancies(self, frame: int, subject: bool) -> np.ndarray:
         """Corners, in whole pixels, where no patch is yet."""
@@ -149,15 +153,31 @@ class _Flock:
         return ids[keep], centres[keep]
 
 
-def _collect(sightings: list[tuple[np.ndarray, int, np.ndarray]], on_subject: np.ndarray, scale: np.ndarray) -> Tracks:
-    ids = np.concatenate([ids for ids, _, _ in sightings])
-    frames = np.concatenate([np.full(len(ids), frame) for ids, frame, _ in sightings])
-    pixels = np.concatenate([pixels for _, _, pixels in sightings])
-    lengths = np.bincount(ids, minlength=len(on_subject))
-    kept = lengths >= min(MIN_LENGTH, frames.max(initial=1) + 1)
-    order = np.lexsort((frames, ids))
-    order = order[kept[ids[order]]]
-    offsets = np.concatenate([[0], np.cumsum(lengths[kept])])
-    return Tracks(
-        frames[order][offsets[:-1]], offsets, ((pixels[order] + 0.5) * scale).astype(np.float32), on_subject[kept]
+def sighted(patches: Patches, ids: np.ndarray, frame: int, match: np.ndarray) -> np.ndarray:
+    """A row per patch: its id, the frame, its place, its squared mismatch, and its error's covariance per unit of that."""
+    linear = patches.warp[:, :, :2]
+    shape = linear @ patches.blur @ linear.swapaxes(1, 2)
+    return np.column_stack(
+        [ids, np.full(len(ids), frame), patches.warp[:, :, 2], 2 * (1 - match), shape.reshape(-1, 4)[:, [0, 1, 3]]]
     )
+
+
+def collect(sightings: list[np.ndarray], on_subject: np.ndarray, scale: np.ndarray) -> Tracks:
+    """From rows of `sighted`, in which a patch's own birth has no mismatch. `scale` leads to the stored frames."""
+    rows = np.vstack(sightings)
+    lengths = np.bincount(rows[:, 0].astype(int), minlength=len(on_subject))
+    kept = lengths >= min(MIN_LENGTH, rows[:, 1].max(initial=1) + 1)
+    rows = rows[kept[rows[:, 0].astype(int)]]
+    ids, frames = (np.cumsum(kept) - 1)[rows[:, 0].astype(int)], rows[:, 1].astype(int)
+    first, last = np.full(kept.sum(), frames.max(initial=0)), np.zeros(kept.sum(), int)
+    np.minimum.at(first, ids, frames)
+    np.maximum.at(last, ids, frames)
+    offsets = np.concatenate([[0], np.cumsum(last - first + 1)])
+    usual = (np.bincount(ids, np.nan_to_num(rows[:, 4]), len(first)) / (lengths[kept] - 1))[ids]
+    mismatch = (usual + np.where(np.isnan(rows[:, 4]), usual, rows[:, 4])).clip(0) / 2
+    pixels, covariances = np.full((offsets[-1], 2), np.nan, np.float32), np.full((offsets[-1], 3), np.nan, np.float32)
+    pixels[offsets[ids] + frames - first[ids]] = (rows[:, 2:4] + 0.5) * scale
+    covariances[offsets[ids] + frames - first[ids]] = (
+        rows[:, 5:] * (mismatch * (ERROR_PER_DOUBT * scale[0]) ** 2)[:, None]
+    )
+    return Tracks(first, offsets, pixels, covariances, on_subject[kept])

@@ -1,6 +1,7 @@
 """The one optimiser: Levenberg-Marquardt over cameras or base, joints and solids, against tracks and outlines."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from .sightings import Sightings
 from .terms.outlines import outline_terms
 from .terms.structure import structure_terms
 from .terms.tracks import track_terms
-from .terms.unknowns import Moving, Solids, move_parts, place_solids
+from .terms.unknowns import FREE, HINGE, SLIDE, Moving, Solids, move_parts, place_solids
 
+KINDS = {"slide": SLIDE, "hinge": HINGE, "free": FREE}
+AXIS_UNKNOWNS = {"slide": 3, "hinge": 6, "free": 0}
 MAX_SOLID_STEP = 0.7  # the most that a logarithmic size or a turn changes at once
 
 
@@ -121,9 +124,13 @@ class _Problem:
     def __init__(self, estimate: Estimate, evidence: Evidence, freedom: Freedom) -> None:
         self.estimate, self.evidence = estimate, evidence
         priors, joints, solids = evidence.priors, estimate.joints, estimate.solids
-        self.tree = np.array([(joint.parent, joint.kind == "hinge") for joint in joints], np.int64).reshape(-1, 2)
+        edges = np.cumsum([6] + [joint.values[0].size for joint in joints]).tolist()
+        self.channels = [slice(*pair) for pair in pairwise(edges)]
+        self.tree = np.array(
+            [(j.parent, KINDS[j.kind], at) for j, at in zip(joints, edges, strict=False)], np.int64
+        ).reshape(-1, 3)
         self.rotations, self.polytopes = np.ascontiguousarray(solids.rotation), unit_polytopes(solids.roundness)
-        self.shape = (len(estimate.frames), 6 + len(joints))
+        self.shape = (len(estimate.frames), edges[-1])
         size = self.shape[0] * self.shape[1] + 1 + 6 * len(joints) + 9 * len(solids.part)
 
         self.start = np.zeros(size)
@@ -136,7 +143,8 @@ class _Problem:
             by_frame[:, :3] = Rotation.from_matrix(offset[:, :3, :3], assume_valid=True).as_rotvec()
             by_frame[:, 3:6] = transform(offset, priors.pivot) - priors.pivot
         for index, joint in enumerate(joints):
-            by_frame[:, 6 + index], by_joint[index, :3], by_joint[index, 3:] = joint.values, joint.axis, joint.origin
+            by_frame[:, self.channels[index]] = joint.values.reshape(len(by_frame), -1)
+            by_joint[index, :3], by_joint[index, 3:] = joint.axis, joint.origin
         zoom[:], by_solid[:, :3], by_solid[:, 6:] = np.log(estimate.zoom), solids.centre, np.log(solids.half_size)
 
         self.free = np.zeros(size, bool)
@@ -148,9 +156,9 @@ class _Problem:
             np.reshape(freedom.solids, (-1, 1)),
         )
         for index in freedom.values:
-            by_frame[:, 6 + index] = True
+            by_frame[:, self.channels[index]] = True
         for index in freedom.axes:
-            by_joint[index, : 6 if joints[index].kind == "hinge" else 3] = True
+            by_joint[index, : AXIS_UNKNOWNS[joints[index].kind]] = True
         if freedom.frames is not None:
             by_frame[~freedom.frames] = False
         self.columns = np.where(self.free, np.cumsum(self.free) - 1, -1)
@@ -159,7 +167,8 @@ class _Problem:
         self.units = np.ones(size)
         by_frame, _, by_joint, by_solid = self.split(self.units)
         by_frame[:, 3:6] = by_joint[:, 3:] = by_solid[:, :3] = priors.radius
-        by_frame[:, 6:] = np.where(self.tree[:, 1], 1, priors.radius)
+        for joint, channels in zip(joints, self.channels, strict=True):
+            by_frame[:, channels][:, 0 if joint.kind == "slide" else 3 :] = priors.radius
         self._build_priors(priors)
 
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -211,7 +220,7 @@ class _Problem:
         return x + change
 
     def pose(self, x: np.ndarray) -> tuple[Moving, Solids]:
-        moving = move_parts(x, self.columns, self.reference, self.evidence.priors.pivot, self.tree)
+        moving = move_parts(x, self.columns, self.reference, self.evidence.priors.pivot, self.tree, self.shape[1])
         first_columns = self.split(self.columns)[3][:, 0].copy()
         return moving, Solids(
             self.estimate.solids.part, *place_solids(x, self.rotations), first_columns, *self.polytopes
@@ -298,7 +307,7 @@ class _Problem:
                 joint,
                 axis=unit(by_joint[index, :3]),
                 origin=by_joint[index, 3:].copy(),
-                values=by_frame[:, 6 + index].copy(),
+                values=by_frame[:, self.channels[index]].reshape(joint.values.shape).copy(),
             )
             for index, joint in enumerate(self.estimate.joints)
         )

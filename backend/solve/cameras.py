@@ -18,7 +18,9 @@ from .sightings import Sightings, sight
 from .terms.tracks import Scales
 
 FIELD_OF_VIEW = np.radians(62)  # across the longer side; a phone's main camera in video mode
-TRACK_NOISE = 0.4  # pixels at the tracking resolution
+TRACK_NOISE = 0.1  # pixels at the tracking resolution, beyond what a track itself admits to
+LENS_NOISE = 3.0  # times that, while the lens is only a guess
+SET_SCALES = Scales(blur=1.0, depth_pull=0.1, depth_range=300.0, surface_noise=1.0, surface_weight=0.0)
 SOLVER_FRAMES, MOST_SOLVER_FRAMES = 60, 240
 SIGHTINGS_PER_TRACK = 6  # that a typical track should keep on the solver's frames
 FEW_TRACKS = 25  # alive on the set at a time; with fewer, the object's own are used too
@@ -39,10 +41,6 @@ def track_noise(cameras: Cameras) -> float:
     return TRACK_NOISE * cameras.size[0] / tracking_size(cameras.size)[0] / float(cameras.lens[:, 0].mean())
 
 
-def set_scales(cameras: Cameras) -> Scales:
-    return Scales(track_noise(cameras), depth_pull=0.1, depth_range=300.0, surface_noise=1.0, surface_weight=0.0)
-
-
 def with_poses(cameras: Cameras, estimate: Estimate) -> Cameras:
     lens = cameras.lens * (estimate.zoom, estimate.zoom, 1, 1)
     return replace(cameras, world_from_camera=invert(estimate.camera_from_base), lens=lens)
@@ -60,7 +58,8 @@ def solve_cameras(frames: Frames, tracks: Tracks, depths: Depths | None, report:
 
     def sightings(which: np.ndarray, on: np.ndarray) -> Sightings:
         return replace(
-            sight(tracks, which, on, cameras, depths, set_scales(cameras)), expected=np.full(len(on), nearness)
+            sight(tracks, which, on, cameras, depths, LENS_NOISE * track_noise(cameras), SET_SCALES),
+            expected=np.full(len(on), nearness),
         )
 
     keys = solver_frames(tracks, frames.count)

@@ -16,6 +16,7 @@ from .adjust import Evidence, Freedom, Priors, adjust, everything, fit_tracks
 from .estimate import Estimate
 from .sightings import Sightings
 
+DEBUG = False
 EXPLAINED = 1.5  # mean squared error, in noises, up to which a track follows a part
 DECISIVE = 3.0  # times (error + a half) by which every other part must do worse for a track to count as this one's
 SEED_TRACKS, SEED_REACH = 24, 5  # neighbours in a seed, and solver frames each side of its middle
@@ -64,6 +65,11 @@ def find_joints(
         if found is None:
             break
         estimate = _without_weak_joints(polish(found, tracks, priors, base_moves), tracks, priors)
+        DEBUG and print(
+            "ACCEPT",
+            [(j.kind, j.parent) for j in estimate.joints],
+            np.bincount(decisive_parts(part_errors(estimate, tracks)) + 1),
+        )
         report(1 - 0.5 ** (attempt + 1))
     return estimate
 
@@ -113,6 +119,18 @@ def _next_joint(estimate: Estimate, tracks: Sightings, priors: Priors, rng: np.r
             grown = _grow(estimate, seed, start, tracks, priors)
             after = fit_tracks(grown, tracks, part).error
             gain = _gain(before, after, tracks) * (SLIDE_BONUS if grown.joints[-1].kind == "slide" else 1)
+            DEBUG and print(
+                "  cand",
+                start,
+                stop,
+                grown.joints[-1].kind,
+                grown.joints[-1].parent,
+                grown.joints[-1].axis,
+                round(gain),
+                round(at_stake),
+                (decisive_parts(np.vstack([errors, after])) == part).sum(),
+                grown.joints[-1].values[::6],
+            )
             untried &= after > EXPLAINED
             if gain > best_gain and _is_supported(grown, tracks, np.vstack([errors, after]), part, priors):
                 best, best_gain = grown, gain

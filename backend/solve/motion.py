@@ -16,7 +16,7 @@ from .joints import EXPLAINED, find_joints
 from .rigid import follow_body
 from .setting import Setting, parallax, survey
 from .sightings import Sightings
-from .single_view import solve_single_view
+from .single_view import loosened, solve_single_view
 
 ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
@@ -54,6 +54,7 @@ def solve_motion(
     if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
         estimate, base_moves = _from_tracks(setting, resting, sightings, rest_of_stage)
         return Motion(setting, estimate, True, base_moves, given is not None)
+    setting = loosened(setting)
     return Motion(setting, solve_single_view(setting, masks, tracks, rest_of_stage), False, True, given is not None)
 
 

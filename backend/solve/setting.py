@@ -9,13 +9,14 @@ from ..footage.types import Depths, Masks
 from ..geometry.rigid import invert, rotate, transform, unit
 from ..take.types import Cameras
 from .adjust import fit_tracks
-from .cameras import set_scales, track_noise
+from .cameras import SET_SCALES, track_noise
 from .estimate import Estimate, poses_at
 from .outlines import trace
 from .sightings import Sightings, inverse_depth, sight
 from .terms.tracks import Scales
 
-MAX_NOISE = 2.5  # times the usual noise of a track, whatever the set's tracks show
+NOISE_STEPS = (1, 1.5, 2.2, 3.3, 5, 7)  # times the least noise of a track
+USUAL_ERROR = 0.4  # mean squared error, in noises, that the best fifth of the set's tracks should keep below
 CLEAR_PARALLAX = np.radians(25)  # past which the middles of the masks locate the object
 
 
@@ -24,7 +25,7 @@ class Setting:
     cameras: Cameras
     centre: np.ndarray  # (3,) of the object, roughly, in the world
     radius: float
-    noise: float  # of a track, on the plane at unit depth
+    noise: float  # of a track beyond its own, on the plane at unit depth
 
     def resting(self, frames: np.ndarray) -> Estimate:
         """An object that stands still in the world."""
@@ -40,10 +41,10 @@ class Setting:
 
     def sightings(self, tracks: Tracks, depths: Depths | None, estimate: Estimate, least: int = 3) -> Sightings:
         """The object's tracks on the estimate's frames."""
-        scales = Scales(self.noise, depth_pull=1.0, depth_range=2.5, surface_noise=1.0, surface_weight=0.0)
+        scales = Scales(1.0, depth_pull=1.0, depth_range=2.5, surface_noise=1.0, surface_weight=0.0)
         distances = transform(estimate.camera_from_base, self.centre)[:, 2].clip(self.radius / 2)
         return replace(
-            sight(tracks, tracks.on_subject, estimate.frames, self.cameras, depths, scales, least),
+            sight(tracks, tracks.on_subject, estimate.frames, self.cameras, depths, self.noise, scales, least),
             expected=1 / distances,
         )
 
@@ -75,12 +76,12 @@ def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None
         centre = (eyes + rays * distances[:, None]).mean(0)
     distance = float(np.median(distances))
 
-    on_set = sight(tracks, ~tracks.on_subject, keys, cameras, None, set_scales(cameras))
-    errors = fit_tracks(resting, replace(on_set, expected=on_set.expected / distance)).error
-    spread = float(np.sqrt(np.quantile(errors, 0.4))) if len(errors) else 1.0
-    return Setting(
-        cameras, centre, outlines.radius * distance, track_noise(cameras) * float(np.clip(spread, 1, MAX_NOISE))
-    )
+    for noise in track_noise(cameras) * np.array(NOISE_STEPS):
+        on_set = sight(tracks, ~tracks.on_subject, keys, cameras, None, noise, SET_SCALES).thinned(400)
+        errors = fit_tracks(resting, replace(on_set, expected=on_set.expected / distance)).error
+        if not len(errors) or np.quantile(errors, 0.2) < USUAL_ERROR:
+            break
+    return Setting(cameras, centre, outlines.radius * distance, float(noise))
 
 
 def _given_distance(masks: Masks, depths: Depths | None) -> float | None:
@@ -99,7 +100,7 @@ def _given_distance(masks: Masks, depths: Depths | None) -> float | None:
 def _tracked_distance(cameras: Cameras, tracks: Tracks, resting: Estimate) -> float:
     """From whichever of the object's tracks stand still. A camera that does not move leaves it at one."""
     baseline = float(np.linalg.norm(np.ptp(cameras.world_from_camera[:, :3, 3], axis=0)))
-    own = sight(tracks, tracks.on_subject, resting.frames, cameras, None, set_scales(cameras))
+    own = sight(tracks, tracks.on_subject, resting.frames, cameras, None, track_noise(cameras), SET_SCALES)
     if baseline < 1e-9 or not len(own):
         return 1.0
     fits = fit_tracks(resting, replace(own, expected=own.expected / (10 * baseline)))

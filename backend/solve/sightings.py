@@ -1,6 +1,7 @@
 """Tracks as the solver uses them: on its own frames, on the plane at unit depth, with given depth attached."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -17,7 +18,7 @@ DEPTH_EDGE = 0.03  # of the distance; a larger step between neighbouring depth p
 
 @dataclass(frozen=True)
 class Sightings:
-    seen: np.ndarray  # (n, k, 4) x, y, inverse depth, and the factor that brings its error to that of x and y
+    seen: np.ndarray  # (n, k, 7) x, y, inverse depth, one over its noise, and the upper triangle that whitens x and y
     runs: np.ndarray  # (n, 2) first of the k frames in which each is seen, and the one after the last
     parts: np.ndarray  # (n,) or -1 for whichever suits it best
     expected: np.ndarray  # (k,) inverse depth at which points are looked for first
@@ -27,9 +28,9 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.runs)
 
-    @property
+    @cached_property
     def lengths(self) -> np.ndarray:
-        return self.runs[:, 1] - self.runs[:, 0]
+        return self.overlap(0, self.seen.shape[1])
 
     def pick(self, which: np.ndarray, part: int | np.ndarray | None = None) -> "Sightings":
         parts = self.parts[which] if part is None else np.full(len(self.parts[which]), part)
@@ -37,7 +38,7 @@ class Sightings:
 
     def overlap(self, start: int, stop: int) -> np.ndarray:
         """How many of those frames each track is seen in."""
-        return np.diff(self.runs.clip(start, stop))[:, 0]
+        return np.count_nonzero(self.seen[:, start:stop, 4], axis=1)
 
     def during(self, start: int, stop: int) -> "Sightings":
         """Every track must be seen in at least one of those frames."""
@@ -61,24 +62,35 @@ def sight(
     frames: np.ndarray,
     cameras: Cameras,
     depths: Depths | None,
+    noise: float,
     scales: Scales,
     least: int = 3,
 ) -> Sightings:
-    """The tracks marked in `which` that show in at least `least` of the frames."""
-    runs = np.searchsorted(frames, np.stack([tracks.first, tracks.first + np.diff(tracks.offsets)], 1))
-    numbers = np.flatnonzero(which & (runs[:, 1] - runs[:, 0] >= min(least, len(frames))))
+    """The tracks marked in `which` that show in at least `least` of the frames. `noise` is added to their own."""
+    numbers = np.flatnonzero(
+        which & (tracks.first <= frames[-1]) & (tracks.first + np.diff(tracks.offsets) > frames[0])
+    )
+    numbers = numbers[np.isfinite(tracks.at(frames, numbers)[..., 0]).sum(1) >= min(least, len(frames))]
     pixels = tracks.at(frames, numbers)
-    seen = np.zeros((*pixels.shape[:2], 4))
+    shown = np.isfinite(pixels[..., 0])
+    seen = np.zeros((*shown.shape, 7))
     seen[..., :2] = unproject(cameras.lens[frames], pixels)[..., :2]
+    xx, xy, yy = np.moveaxis(
+        tracks.at(frames, numbers, tracks.covariances)[shown] / cameras.lens[:, 0].mean() ** 2, -1, 0
+    )
+    xx, yy = xx + noise**2, yy + noise**2
+    across = 1 / np.sqrt(xx - xy**2 / yy)
+    seen[shown, 4:] = np.stack([across, -across * xy / yy, 1 / np.sqrt(yy)], 1)
     if depths is not None:
         nearness = np.stack(
             [inverse_depth(depths.metres[f], pixels[:, k] / cameras.size) for k, f in enumerate(frames)], 1
         )
         jitter = np.abs(np.diff(np.log(nearness), 2, axis=1))
         jitter = jitter[np.isfinite(jitter)]
-        noise = max(DEPTH_NOISE, 1.5 * float(np.median(jitter)) if len(jitter) else 0)
-        seen[..., 2], seen[..., 3] = np.nan_to_num(nearness), np.nan_to_num(scales.noise / (noise * nearness))
-    return Sightings(seen, runs[numbers], np.full(len(numbers), -1), np.ones(len(frames)), scales)
+        spread = max(DEPTH_NOISE, 1.5 * float(np.median(jitter)) if len(jitter) else 0)
+        seen[..., 2], seen[..., 3] = np.nan_to_num(nearness), np.nan_to_num(1 / (spread * nearness))
+    runs = np.stack([shown.argmax(1), len(frames) - shown[:, ::-1].argmax(1)], 1)
+    return Sightings(seen, runs, np.full(len(numbers), -1), np.ones(len(frames)), scales)
 
 
 def inverse_depth(metres: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ def single_view_evidence(
 ) -> Evidence:
     """Weighted so that the cost is the same however many samples and tracks stand for the clip."""
     weighted = replace(tracks, weight=TRACK_WEIGHT / (tracks.lengths.sum() + 50)).scaled(
-        noise=blur * max(setting.noise, TRACK_NOISE * outlines.radius),
+        blur=blur,
         surface_noise=blur * SURFACE_NOISE * setting.radius,
         surface_weight=SURFACE_WEIGHT / (len(tracks) + 10),
     )
@@ -71,6 +71,11 @@ def single_view_evidence(
         structure=1.0,
     )
     return Evidence(weighted, replace(outlines, noise=blur * outlines.noise, weight=OUTLINE_WEIGHT), priors)
+
+
+def loosened(setting: Setting) -> Setting:
+    distance = np.median(np.linalg.norm(setting.cameras.world_from_camera[:, :3, 3] - setting.centre, axis=1))
+    return replace(setting, noise=max(setting.noise, float(TRACK_NOISE * setting.radius / distance)))
 
 
 def single_view_outlines(masks: Masks, setting: Setting) -> Outlines:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...geometry.vectors import Vector, column, compiled, cross, dot, plus, row, times, turned_back, vector
 from .rows import add_row
-from .unknowns import place_solids
+from .unknowns import HINGE, place_solids
 
 SQUARE = 0.1  # radians between a solid and its joint, or the solid it rides on, that cost one unit
 CONTACT = 0.04  # object radii between a part and its joint that cost one unit
@@ -67,7 +67,7 @@ def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np
         along_parent, along_child = _nearest_axis(parent, axis), _nearest_axis(child, axis)
         apart = dot(plus(row(child, 3), row(parent, 3), -1.0), axis)
         residuals[at + 4] = max(abs(apart) - parent[4, along_parent] - child[4, along_child], 0.0) / (CONTACT * radius)
-        if tree[joint, 1]:
+        if tree[joint, 1] == HINGE:
             for side, part in enumerate((tree[joint, 0], joint + 1)):
                 gap = np.inf
                 for solid in range(len(parts)):

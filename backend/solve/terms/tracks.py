@@ -30,7 +30,7 @@ Plane = tuple[Vector, float]  # unit normal and offset, or zeros for none
 
 
 class Scales(NamedTuple):
-    noise: float  # of a sighting, on the plane at unit depth
+    blur: float  # factor on every sighting's noise
     depth_pull: float  # residual, in noises, of a point at half the expected depth
     depth_range: float  # a point is at most this factor nearer or further than expected
     surface_noise: float  # world units
@@ -80,6 +80,19 @@ def _plane(frame: np.ndarray, unit_plane: Vector) -> Plane:
 
 
 @compiled
+def _anchor(seen: np.ndarray, start: int, stop: int) -> tuple[int, int]:
+    """A track's middle sighting, and how many it has."""
+    count = passed = 0
+    for frame in range(start, stop):
+        count += seen[frame, 4] > 0
+    for frame in range(start, stop):
+        passed += seen[frame, 4] > 0
+        if 2 * passed > count:
+            return frame, count
+    return start, count
+
+
+@compiled
 def _with_row(matrix: Symmetric, a: Vector, weight: float) -> Symmetric:
     x, y, z = times(a, weight)
     xx, xy, xz, yy, yz, zz = matrix
@@ -102,6 +115,8 @@ def _locate(
     seen: np.ndarray,
     start: int,
     stop: int,
+    middle: int,
+    per_sighting: float,
     zoom: float,
     expected: float,
     guess: float,
@@ -114,14 +129,10 @@ def _locate(
 
     Gauss-Newton on the place and inverse depth in the middle sighting, in which projection is nearly linear.
     """
-    middle = (start + stop) // 2
     anchor = poses[middle]
     eye = times(turned_back(anchor, column(anchor, 3)), -1.0)
     place = (seen[middle, 0] / zoom, seen[middle, 1] / zoom, guess)
-    per_sighting, pull = (
-        1 / (max(stop - start - 1.5, 0.5) * scales.noise**2),
-        scales.depth_pull * scales.noise / expected,
-    )
+    pull = scales.depth_pull * scales.blur / expected
     point, error, distance = NOTHING, 0.0, 0.0
     for attempt in range(4):
         nearness = min(max(place[2], expected / scales.depth_range), expected * scales.depth_range)
@@ -130,6 +141,8 @@ def _locate(
         normal: Symmetric = (0.0, 0.0, 0.0, 0.0, 0.0, pull**2)
         slope, error = (0.0, 0.0, pull**2 * (nearness - expected)), (pull * (nearness - expected)) ** 2
         for frame in range(start, stop):
+            if seen[frame, 4] == 0:
+                continue
             pose = poses[frame]
             x, y, z = plus(turned(pose, scaled), column(pose, 3), nearness)
             z = 1 / max(z, 1e-3)
@@ -138,6 +151,11 @@ def _locate(
             across = times(plus((d0[0], d1[0], d2[0]), deeper, -x * z), zoom * z)
             down = times(plus((d0[1], d1[1], d2[1]), deeper, -y * z), zoom * z)
             off_x, off_y = zoom * x * z - seen[frame, 0], zoom * y * z - seen[frame, 1]
+            across, off_x = (
+                plus(times(across, seen[frame, 4]), down, seen[frame, 5]),
+                off_x * seen[frame, 4] + off_y * seen[frame, 5],
+            )
+            down, off_y = times(down, seen[frame, 6]), off_y * seen[frame, 6]
             normal = _with_row(_with_row(normal, across, 1.0), down, 1.0)
             slope, error = plus(plus(slope, across, off_x), down, off_y), error + off_x**2 + off_y**2
             if seen[frame, 3] > 0:
@@ -244,7 +262,10 @@ def track_terms(
     links, own, spans = np.zeros((3, len(gradient))), np.zeros((3, 4)), np.zeros((2, 2), np.int64)
     for track in range(len(seen)):
         start, stop, sightings = runs[track, 0], runs[track, 1], seen[track]
-        middle = (start + stop) // 2
+        middle, sighted = _anchor(sightings, start, stop)
+        if not sighted:
+            continue
+        per_sighting = 1 / (max(sighted - 1.5, 0.5) * scales.blur**2)
         cost, error, distance, part, solid, point = np.inf, 0.0, 0.0, 0, -1, NOTHING
         front = back = (NOTHING, 0.0)
         for tried in range(len(moving.poses)):
@@ -261,6 +282,8 @@ def track_terms(
                 sightings,
                 start,
                 stop,
+                middle,
+                per_sighting,
                 zoom,
                 expected[middle],
                 guess,
@@ -280,8 +303,10 @@ def track_terms(
 
         own[:] = 0.0
         spans[:, 0], spans[:, 1] = len(gradient), 0
-        weight = weights[track] / ((1 + error) * max(stop - start - 1.5, 0.5) * scales.noise**2)
+        weight = weights[track] * per_sighting / (1 + error)
         for frame in range(start, stop):
+            if sightings[frame, 4] == 0:
+                continue
             pose, twists, count = moving.poses[part, frame], moving.twists[part, frame], moving.counts[part, frame]
             for slot in range(count):
                 columns[slot] = moving.columns[part, frame, slot]
@@ -291,11 +316,12 @@ def track_terms(
             z = 1 / max(in_camera[2], 1e-3 / expected[middle])
             for axis in range(4):
                 if axis < 2:
-                    slopes[count] = zoom * in_camera[axis] * z
-                    residual = slopes[count] - sightings[frame, axis]
-                    pull = (zoom * z * (axis == 0), zoom * z * (axis == 1), -slopes[count] * z)
+                    by_x, by_y = sightings[frame, 4] * (axis == 0), sightings[frame, 5 + axis]
+                    slopes[count] = zoom * z * (by_x * in_camera[0] + by_y * in_camera[1])
+                    residual = slopes[count] - by_x * sightings[frame, 0] - by_y * sightings[frame, 1]
+                    pull = (zoom * z * by_x, zoom * z * by_y, -slopes[count] * z)
                 else:  # the given depth, then the pull towards the expected one
-                    prior = scales.depth_pull * scales.noise / expected[middle] * (frame == middle)
+                    prior = scales.depth_pull * scales.blur / expected[middle] * (frame == middle)
                     strength = sightings[frame, 3] if axis == 2 else prior
                     if strength == 0:
                         continue

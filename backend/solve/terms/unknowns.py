@@ -1,6 +1,6 @@
 """The vector of unknowns, and the poses and shapes that it stands for.
 
-Its layout is: per frame, the base's turn (3) and shift (3) away from a reference pose and a value per joint; then
+Its layout is: per frame, the base's turn (3) and shift (3) away from a reference pose and each joint's values; then
 the logarithm of a zoom on the focal length; per joint, an axis (3) and an origin (3); per solid, a centre (3), a turn
 away from a reference rotation (3) and logarithmic half sizes (3). `columns` numbers the free ones and holds -1 elsewhere.
 """
@@ -27,6 +27,7 @@ from ...geometry.vectors import (
 from ...geometry.vectors import column as column_of
 
 NOTHING = (0.0, 0.0, 0.0)
+SLIDE, HINGE, FREE = range(3)
 
 
 class Moving(NamedTuple):
@@ -69,43 +70,54 @@ def _compose(result: np.ndarray, outer: np.ndarray, turn: Vector, about: Vector,
 
 
 @compiled
+def _move_freely(
+    moving: Moving, part: int, frame: int, outer: np.ndarray, x: np.ndarray, columns: np.ndarray, at: int, pivot: Vector
+) -> None:
+    turn, shift = vector(x, at), vector(x, at + 3)
+    _compose(moving.poses[part, frame], outer, turn, pivot, shift)
+    for i in range(3):
+        _add_twist(
+            moving, part, frame, columns[at + i], outer, spin_rate(turn, basis(i)), plus(pivot, shift, 1.0), NOTHING
+        )
+        _add_twist(moving, part, frame, columns[at + 3 + i], outer, NOTHING, pivot, basis(i))
+
+
+@compiled
 def move_parts(
-    x: np.ndarray, columns: np.ndarray, reference: np.ndarray, pivot: np.ndarray, tree: np.ndarray
+    x: np.ndarray, columns: np.ndarray, reference: np.ndarray, pivot: np.ndarray, tree: np.ndarray, width: int
 ) -> Moving:
-    """`reference` is (frames, 3, 4); the base turns about `pivot`; `tree` is (joints, 2): parent, and whether a hinge."""
+    """`reference` is (frames, 3, 4), and the base turns about `pivot`. A frame has `width` unknowns.
+
+    `tree` is (joints, 3): the parent, the kind, and where among its frame's unknowns the joint's values start.
+    """
     frames, joints = len(reference), len(tree)
-    shape = (joints + 1, frames)
+    shape, most = (joints + 1, frames), 6 + 7 * joints
     moving = Moving(
         np.empty((*shape, 3, 4)),
-        np.empty((*shape, 6 + 7 * joints, 6)),
-        np.empty((*shape, 6 + 7 * joints), np.int64),
+        np.empty((*shape, most, 6)),
+        np.empty((*shape, most), np.int64),
         np.zeros(shape, np.int64),
     )
     for frame in range(frames):
-        at, outer, base = frame * (6 + joints), reference[frame], np.int64(0)
-        turn, shift = vector(x, at), vector(x, at + 3)
-        _compose(moving.poses[0, frame], outer, turn, vector(pivot, 0), shift)
-        about = plus(vector(pivot, 0), shift, 1.0)
-        for i in range(3):
-            _add_twist(moving, base, frame, columns[at + i], outer, spin_rate(turn, basis(i)), about, NOTHING)
-            _add_twist(moving, base, frame, columns[at + 3 + i], outer, NOTHING, about, basis(i))
+        _move_freely(moving, np.int64(0), frame, reference[frame], x, columns, frame * width, vector(pivot, 0))
         for joint in range(joints):
-            part, parent, hinge = joint + 1, tree[joint, 0], float(tree[joint, 1])
-            outer, value, own = moving.poses[parent, frame], x[at + 6 + joint], frames * (6 + joints) + 1 + 6 * joint
-            length = np.sqrt(dot(vector(x, own), vector(x, own)))
-            axis, origin = times(vector(x, own), 1 / length), vector(x, own + 3)
-            turn = times(axis, value * hinge)
-            _compose(moving.poses[part, frame], outer, turn, origin, times(axis, value * (1 - hinge)))
+            part, parent, hinge = joint + 1, tree[joint, 0], 1.0 * (tree[joint, 1] == HINGE)
+            outer, at, own = moving.poses[parent, frame], frame * width + tree[joint, 2], frames * width + 1 + 6 * joint
             moving.counts[part, frame] = moving.counts[parent, frame]
             for slot in range(moving.counts[parent, frame]):
                 moving.columns[part, frame, slot] = moving.columns[parent, frame, slot]
                 for i in range(6):
                     moving.twists[part, frame, slot, i] = moving.twists[parent, frame, slot, i]
-            _add_twist(
-                moving, part, frame, columns[at + 6 + joint], outer, times(axis, hinge), origin, times(axis, 1 - hinge)
-            )
+            length = np.sqrt(dot(vector(x, own), vector(x, own)))
+            axis, origin = times(vector(x, own), 1 / length), vector(x, own + 3)
+            if tree[joint, 1] == FREE:
+                _move_freely(moving, part, frame, outer, x, columns, at, origin)
+                continue
+            turn = times(axis, x[at] * hinge)
+            _compose(moving.poses[part, frame], outer, turn, origin, times(axis, x[at] * (1 - hinge)))
+            _add_twist(moving, part, frame, columns[at], outer, times(axis, hinge), origin, times(axis, 1 - hinge))
             for i in range(3):
-                tilt = times(plus(basis(i), axis, -axis[i]), value / length)
+                tilt = times(plus(basis(i), axis, -axis[i]), x[at] / length)
                 spin = times(spin_rate(turn, tilt), hinge)
                 _add_twist(moving, part, frame, columns[own + i], outer, spin, origin, times(tilt, 1 - hinge))
                 drift = plus(basis(i), spun(turn, basis(i)), -1.0)
