@@ -1,21 +1,27 @@
 """From a splat in the world to its footprint and colour in the picture.
 
-The formulas deal in single numbers and use nothing but arithmetic, `sqrt`, `clamp` and `>`. Given tensors with an
-entry per splat they run in PyTorch, on any device. Given `tape.Number`s they become a CPU kernel and its gradient.
+The formulas deal in single numbers and use nothing but arithmetic, `sqrt`, `log`, `clamp` and `>`. Given tensors with
+an entry per splat they run in PyTorch. Given `tape.Number`s they become the kernels, gradients included.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 from math import pi, sqrt
 from operator import add, mul
 from typing import Any
 
+from .tape import Number, gradients
+
 Vector = Sequence[Any]
+Table = list[Number]  # the columns of an array with a row per splat
 
 # A footprint's columns. At (dx, dy) from its centre a splat's alpha is
 # OPACITY * exp(-(ACROSS * dx + SHEAR * dy)^2 - (DOWN * dy)^2), which unlike a conic stays exact for long thin ones.
-X, Y, ACROSS, SHEAR, DOWN, OPACITY, RED, GREEN, BLUE, DEPTH = range(10)
-COLUMNS = 10
+X, Y, ACROSS, SHEAR, DOWN, OPACITY, RED, GREEN, BLUE, DEPTH, REACH_X, REACH_Y = range(12)
+COLUMNS = 12
+SLOPED = 10  # the reaches, which are pixels from the centre to where the splat ends, have no gradients
+# A camera's columns: three rows of a pose, fx, fy, cx, cy, width, height, near, and 1 if backs are drawn or else 0.
+CAMERA_COLUMNS, CAMERA_SLOPED = 20, 16
 
 BLUR = 0.3  # square pixels; a splat that is at least this wide weighs the same wherever it falls between pixels
 MOST_OPAQUE = 0.999  # gradients divide by the light that a splat lets through
@@ -27,27 +33,28 @@ CONSTANT_HARMONIC = sqrt(1 / pi) / 2
 
 
 def footprint(
-    mean: Vector, rotation: Vector, scale: Vector, opacity: Any, harmonics: Vector, pose: Vector, view: Vector
+    mean: Vector, rotation: Vector, scale: Vector, opacity: Any, harmonics: Vector, camera: Vector
 ) -> list[Any]:
-    """Matrices come row by row. `view` is fx, fy, cx, cy, width, height, near, and 1 if backs are drawn or else 0."""
-    fx, fy, cx, cy, width, height, near, two_sided = view
+    """Matrices come row by row."""
+    *pose, fx, fy, cx, cy, width, height, near, two_sided = camera
     turn = [pose[0:3], pose[4:7], pose[8:11]]
     centre = [_dot(row, mean) + shift for row, shift in zip(turn, pose[3:12:4], strict=True)]
     depth = centre[2].clamp(min=near)
     nearness = 1 / depth
     x, y = fx * centre[0] * nearness + cx, fy * centre[1] * nearness + cy
 
-    # How far each of the splat's axes reaches along a row, and down a column, of the picture.
+    # How far each of the splat's axes spans along a row, and down a column, of the picture.
     axes = [rotation[k::3] for k in range(3)]
-    reaches = []
+    spans = []
     for row, pixel, focal, middle, extent in ((turn[0], x, fx, cx, width), (turn[1], y, fy, cy, height)):
         off_centre = pixel.clamp(min=-MARGIN * extent, max=(1 + MARGIN) * extent) - middle
         slope = [(focal * side - off_centre * ahead) * nearness for side, ahead in zip(row, turn[2], strict=True)]
-        reaches.append([_dot(slope, axis) * length for axis, length in zip(axes, scale, strict=True)])
-    along, down = reaches
+        spans.append([_dot(slope, axis) * length for axis, length in zip(axes, scale, strict=True)])
+    along, down = spans
     minors = [along[k - 1] * down[k] - along[k] * down[k - 1] for k in range(3)]
-    sharp_determinant, variance_y = _dot(minors, minors) + EDGE_ON, _dot(down, down) + BLUR
-    per_determinant = 1 / (sharp_determinant + BLUR * (_dot(along, along) + variance_y))
+    sharp_determinant = _dot(minors, minors) + EDGE_ON
+    sharp_variance_x, variance_y = _dot(along, along), _dot(down, down) + BLUR
+    per_determinant = 1 / (sharp_determinant + BLUR * (sharp_variance_x + variance_y))
     per_variance_y = 1 / variance_y
     across = (0.5 * variance_y * per_determinant).sqrt()
     shape = across, -across * _dot(along, down) * per_variance_y, (0.5 * per_variance_y).sqrt()
@@ -56,7 +63,26 @@ def footprint(
     is_drawn = (centre[2] > near) * (two_sided + (-_dot(sight, axes[2]) > 0) > 0)
     # Blurring spreads a splat without adding to it, so a far one fades instead of swelling.
     peak = MOST_OPAQUE * opacity * (sharp_determinant * per_determinant).sqrt() * is_drawn
-    return [x, y, *shape, peak, *_shade(harmonics, sight), depth]
+    squared_radius = 2 * (peak * (1 / FAINTEST)).clamp(min=1).log()
+    reach = ((squared_radius * variance).sqrt() for variance in (sharp_variance_x + BLUR, variance_y))
+    return [x, y, *shape, peak, *_shade(harmonics, sight), depth, *reach]
+
+
+@cache
+def recorded(terms: int, is_backward: bool) -> tuple[list[Table], list[Table]]:
+    """What a kernel reads and writes, for splats with this many harmonics. Its first table holds the cameras.
+
+    Forward, it writes footprints. Backward, it also reads their slopes, and writes a table of slopes for each input.
+    """
+    inputs = [[Number() for _ in range(width)] for width in (CAMERA_COLUMNS, 3, 9, 3, 1, 3 * terms)]
+    camera, mean, rotation, scale, (opacity,), harmonics = inputs
+    results = footprint(mean, rotation, scale, opacity, harmonics, camera)
+    if not is_backward:
+        return inputs, [results]
+    slopes = [Number() for _ in range(COLUMNS)]
+    sloped = [camera[:CAMERA_SLOPED], *inputs[1:]]
+    found = iter(gradients(results[:SLOPED], slopes[:SLOPED], [number for table in sloped for number in table]))
+    return [*inputs, slopes], [[next(found) for _ in table] for table in sloped]
 
 
 def _shade(harmonics: Vector, sight: Vector) -> list[Any]:

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import silhouettes_reference
 from .contours import MOST_POINTS, trace
+from .kernels import kernels_for
 
 TINY = 1e-30  # keeps a logarithm or a length off zero
 
@@ -36,8 +36,8 @@ def render_silhouette(
         for values in (camera_from_primitive.flatten(-2), lens[..., None, :], half_size, roundness)
     )
     lines, starts = _outlines(poses.view(-1, 4, 4)[:, :3], lenses, sizes, roundnesses)
-    lines, starts = (lines / (2 * softness)).to(opacities.dtype).to(opacities.device), starts.to(opacities.device)
-    clear = silhouettes_reference.blend(lines, starts, opacities.expand(shape), size)
+    lines, starts = (lines / (2 * softness)).float().to(opacities.device), starts.to(opacities.device)
+    clear = kernels_for(lines.device).silhouettes.blend(lines, starts, opacities.float().expand(shape), size)
     return 1 - clear.view(*views, *size[::-1])
 
 

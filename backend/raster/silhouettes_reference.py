@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+LEAST_CLEAR = 1e-6  # share of light that the kernels let through a solid polygon, since their gradients divide by it
+
 
 def blend(lines: Tensor, starts: Tensor, opacities: Tensor, size: tuple[int, int]) -> Tensor:
     """(views, height, width) the share of light that passes polygons with (views, n) opacities.

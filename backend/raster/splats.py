@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from . import splats_reference
-from .projection import CONSTANT_HARMONIC, FAINTEST, X, Y
+from .kernels import kernels_for
+from .projection import CAMERA_COLUMNS, CONSTANT_HARMONIC, FAINTEST, X, Y
 
 NEAR = 0.01  # world units
 
@@ -59,12 +59,21 @@ def render_splats(
 
     A splat is left out if its centre is less than `near` ahead or, with `one_sided`, if its third axis points away.
     """
-    kernels = splats_reference
-    view = torch.cat([lens, lens.new_tensor([*size, near, not one_sided])])
+    kernels = kernels_for(splats.means.device).splats
     poses = camera_from_world.reshape(-1, 16)[:, :12]
-    footprints = kernels.project(
-        splats.means, splats.rotations, splats.scales, splats.opacities, splats.harmonics, poses, view, part
+    view = torch.cat([lens, lens.new_tensor([*size, near, not one_sided])])
+    cameras = torch.cat([poses, view.expand(len(poses), -1)], 1).to(splats.means)
+    tables = (
+        splats.means,
+        splats.rotations.flatten(1),
+        splats.scales,
+        splats.opacities[:, None],
+        splats.harmonics.flatten(1),
     )
+    if part is None:
+        part = torch.zeros(len(splats.means), dtype=torch.int64, device=cameras.device)
+    _check(part, cameras, tables)
+    footprints = kernels.project(part, cameras, *tables)
     screen_gradients = footprints.new_zeros(len(footprints), 2)
 
     def keep(gradients: Tensor) -> None:
@@ -73,3 +82,14 @@ def render_splats(
     if footprints.requires_grad:
         footprints.register_hook(keep)
     return Rendering(*kernels.composite(footprints, size), screen_gradients)
+
+
+def _check(part: Tensor, cameras: Tensor, tables: tuple[Tensor, ...]) -> None:
+    """The kernels trust all of this, and would otherwise reach outside the tensors."""
+    widths = [table.shape[1] for table in tables]
+    if widths[:4] != [3, 9, 3, 1] or widths[4] not in (3, 12, 27, 48) or cameras.shape[1] != CAMERA_COLUMNS:
+        raise ValueError("The splats or the camera have the wrong shape.")
+    if any(len(table) != len(part) or table.dtype != torch.float32 for table in tables):
+        raise ValueError("The splats' tensors must be float32 and equally long.")
+    if part.dtype != torch.int64 or (len(part) and not 0 <= part.min() <= part.max() < len(cameras)):
+        raise ValueError("Each splat's part must be the int64 index of a camera matrix.")

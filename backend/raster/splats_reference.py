@@ -5,29 +5,19 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
-from .projection import ACROSS, DEPTH, DOWN, FAINTEST, OPACITY, RED, SHEAR, X, Y, footprint
+from .projection import DEPTH, FAINTEST, REACH_X, RED, SLOPED, X, Y, footprint
 
 TILE = 8  # pixels; of 4, 8 and 16 the fastest in benchmarks/splat_step.py
 BATCH = 4096  # pairs of a tile and a splat that are blended at once, so that the temporaries stay in cache
 MOST_KEPT = 1 << 20  # pairs; beyond this the temporaries would fill gigabytes, and are computed again instead
 
 
-def project(
-    means: Tensor,
-    rotations: Tensor,
-    scales: Tensor,
-    opacities: Tensor,
-    harmonics: Tensor,
-    poses: Tensor,
-    view: Tensor,
-    part: Tensor | None,
-) -> Tensor:
-    """(n, COLUMNS) footprints"""
-    pose = poses[0] if part is None else poses.index_select(0, part).T.contiguous()
-    mean, rotation, scale, colour = (
-        values.flatten(1).T.contiguous().unbind() for values in (means, rotations, scales, harmonics)
-    )
-    return torch.stack(footprint(mean, rotation, scale, opacities, colour, pose.unbind(), view.unbind()), 1)
+def project(part: Tensor, cameras: Tensor, *tables: Tensor) -> Tensor:
+    """(n, COLUMNS) from (parts, CAMERA_COLUMNS) cameras, and means, rotations, scales, opacities and harmonics."""
+    camera = cameras[0] if len(cameras) == 1 else cameras.T.index_select(1, part)
+    mean, rotation, scale, (opacity,), harmonics = (table.T.contiguous().unbind() for table in tables)
+    columns = footprint(mean, rotation, scale, opacity, harmonics, camera.unbind())
+    return torch.stack([*columns[:SLOPED], *(reach.detach() for reach in columns[SLOPED:])], 1)
 
 
 def composite(footprints: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -36,7 +26,7 @@ def composite(footprints: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor
     splats, starts, in_view = sort_into_tiles(footprints, size, TILE)
     # Tiles with about as many splats go together, padded with a clear splat.
     counts, tiles = starts.diff().sort(descending=True)
-    listed = pad(footprints.index_select(0, splats), (0, 0, 0, 1))
+    listed = pad(footprints[:, :SLOPED].index_select(0, splats), (0, 0, 0, 1))
     lengths, batches, done = counts.tolist(), [], 0
     while done < len(tiles):
         longest = max(lengths[done], 1)
@@ -61,12 +51,9 @@ def composite(footprints: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor
 def sort_into_tiles(footprints: Tensor, size: tuple[int, int], tile: int) -> tuple[Tensor, Tensor, Tensor]:
     """Every tile's splats from front to back in one list, where each tile starts in it, and which splats it holds."""
     columns, rows = (-(-extent // tile) for extent in size)
-    across, shear, down = footprints[:, ACROSS], footprints[:, SHEAR], footprints[:, DOWN]
-    radius = (footprints[:, OPACITY] / FAINTEST).log().sqrt()  # not a number for a splat that is too faint
-    reach = (radius / down)[:, None] * torch.stack([shear.hypot(down) / across, torch.ones_like(down)], 1)
-    centre = footprints[:, X : Y + 1] - 0.5
+    centre, reach = footprints[:, X : Y + 1] - 0.5, footprints[:, REACH_X:]
     first, last = (centre - reach).ceil().clamp(min=0), (centre + reach).floor().minimum(centre.new_tensor(size) - 1)
-    in_view = (first <= last).all(1)
+    in_view = ((first <= last) & (reach > 0)).all(1)
 
     order = in_view.nonzero()[:, 0]
     order = order[footprints[order, DEPTH].argsort(stable=True)]
@@ -84,8 +71,8 @@ def sort_into_tiles(footprints: Tensor, size: tuple[int, int], tile: int) -> tup
 
 
 def _blend(lists: Tensor, left: Tensor, top: Tensor) -> Tensor:
-    """(tiles, pixels, 5) from (tiles, splats, COLUMNS)"""
-    shapes, values = lists.split([RED, lists.shape[2] - RED], 2)
+    """(tiles, pixels, 5) from (tiles, splats, SLOPED)"""
+    shapes, values = lists.split(RED, 2)
     x, y, across, shear, down, opacity = shapes.permute(2, 0, 1).contiguous()[:, :, None, None]
     centres = torch.arange(TILE, device=lists.device) + 0.5
     dx, dy = (left[:, None] + centres)[:, None, :, None] - x, (top[:, None] + centres)[:, :, None, None] - y

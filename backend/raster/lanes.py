@@ -1,0 +1,151 @@
+"""Sixteen floats as one number, for numba kernels.
+
+Arithmetic on lanes becomes LLVM vector instructions, which are as wide as the CPU has them. Unlike in a loop that the
+compiler may or may not vectorise, the values stay in registers. Plain numbers mix in freely. Offsets count a float32
+array's entries from its start, and nothing checks them.
+"""
+
+import operator
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
+INSTRUCTIONS = {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul", operator.truediv: "fdiv"}
+ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves the nearest whole number in the lowest bits
+POWER_OF_TWO = 0.009570102, 0.05591786, 0.24024745, 0.6931218, 0.99999926  # polynomial, to 3e-6 from -1/2 to 1/2
+
+_SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "tape.py", "projection.py"))
+
+
+def kernel(function: Any) -> Any:
+    """Compile at first use. numba's cache only watches a kernel's own file, so the name vouches for the others."""
+    function.__qualname__ += f"_{zlib.crc32(_SOURCES):08x}"
+    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+class LanesType(types.Type):
+    pass
+
+
+LANES = LanesType("lanes")
+register_model(LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, FLOATS))
+
+
+def calculate(builder: Any, operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
+    return getattr(builder, INSTRUCTIONS[operation])(first, second, flags=["contract"])
+
+
+def constant(value: float) -> Any:
+    return FLOATS([float(value)] * WIDTH)
+
+
+def shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(list(order)))
+
+
+def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, length: int = WIDTH) -> Any:
+    """A pointer to `length` floats."""
+    start = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+    return builder.bitcast(start, ir.VectorType(ir.FloatType(), length).as_pointer())
+
+
+def _widen(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> list[Any]:
+    widened = []
+    for kind, value in zip(signature.args, values, strict=True):
+        if kind != LANES:
+            single = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(constant(0), single, ir.IntType(32)(0))
+            value = shuffle(builder, first, first, [0] * WIDTH)
+        widened.append(value)
+    return widened
+
+
+def _teach(operation: Any, meaning: Any) -> None:
+    type_callable(operation)(lambda _context: lambda first, second: LANES if LANES in (first, second) else None)
+    for kinds in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
+        lower_builtin(operation, *kinds)(lambda *call: calculate(call[1], meaning, *_widen(*call)))
+
+
+for _operation in INSTRUCTIONS:
+    _teach(_operation, _operation)
+_teach(operator.iadd, operator.add)
+
+
+@intrinsic
+def spread(_typing: Any, number: Any) -> Any:
+    return LANES(number), lambda *call: _widen(*call)[0]
+
+
+@intrinsic
+def if_less(_typing: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second, *choices = _widen(context, builder, signature, values)
+        return builder.select(builder.fcmp_ordered("<", first, second), *choices)
+
+    return LANES(first, second, then, otherwise), emit
+
+
+@intrinsic
+def any_less(_typing: Any, first: Any, second: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        less = builder.fcmp_ordered("<", *_widen(context, builder, signature, values))
+        return cgutils.is_not_null(builder, builder.bitcast(less, ir.IntType(WIDTH)))
+
+    return types.boolean(first, second), emit
+
+
+@intrinsic
+def power_of_half(_typing: Any, exponent: Any) -> Any:
+    """Nonsense beyond an exponent of 120."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        rounded = builder.fsub(constant(ROUNDER), values[0])
+        fraction = builder.fsub(builder.fsub(constant(ROUNDER), rounded), values[0])
+        power = constant(POWER_OF_TWO[0])
+        for term in POWER_OF_TWO[1:]:
+            power = calculate(builder, operator.add, calculate(builder, operator.mul, power, fraction), constant(term))
+        whole = builder.shl(builder.bitcast(rounded, INTEGERS), INTEGERS([23] * WIDTH))
+        return builder.bitcast(builder.add(builder.bitcast(power, INTEGERS), whole), FLOATS)
+
+    return LANES(exponent), emit
+
+
+@intrinsic
+def load(_typing: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.load(address(context, builder, array, *values), align=4)
+
+    return LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        builder.store(values[2], address(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.intp, LANES), emit
+
+
+@intrinsic
+def store_sums(_typing: Any, array: Any, offset: Any, several: Any) -> Any:
+    """Sum each of a tuple of lanes, and store the sums side by side."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        sums = cgutils.unpack_tuple(builder, values[2]) + [constant(0)] * (WIDTH - len(several))
+        while len(sums) > 1:
+            sums = [
+                builder.fadd(*(shuffle(builder, *pair, range(first, 2 * WIDTH, 2)) for first in (0, 1)))
+                for pair in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        target = address(context, builder, array, *values[:2], len(several))
+        builder.store(shuffle(builder, sums[0], sums[0], range(len(several))), target, align=4)
+
+    return types.void(array, types.intp, several), emit
