@@ -24,6 +24,9 @@ def place(setting: Setting, estimate: Estimate, keep_world: bool) -> tuple[Camer
         )
     corners, joints = corners_of(estimate.solids), []
     for part, joint in enumerate(estimate.joints, 1):
+        if joint.kind == "free":
+            joints.append(joint)
+            continue
         own = corners[estimate.solids.part == part].reshape(-1, 3)
         own = own if len(own) else corners.reshape(-1, 3)
         along = (own - joint.origin) @ joint.axis

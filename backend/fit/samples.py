@@ -10,7 +10,7 @@ from ..geometry.camera import unproject
 from ..geometry.rigid import invert, transform, unit
 from ..solve.adjust import fit_tracks
 from ..solve.estimate import Estimate
-from ..solve.joints import EXPLAINED, decisive_parts, part_errors
+from ..solve.membership import EXPLAINED, decisive_parts, part_errors
 from ..solve.setting import Setting
 from ..solve.sightings import Sightings, inverse_depth
 

@@ -11,6 +11,7 @@ from ..geometry.rigid import invert, transform
 from ..solve.adjust import Evidence, Freedom, adjust, everything
 from ..solve.between import fill_in
 from ..solve.estimate import Estimate, joined
+from ..solve.membership import explained
 from ..solve.motion import Motion, track_priors
 from ..solve.outlines import trace
 from ..solve.single_view import single_view_evidence, single_view_outlines, telling
@@ -36,7 +37,9 @@ class Model:
     measured: bool  # whether parallax or given depth fixed the object's depth, rather than priors
 
 
-def fit_shape(masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]) -> Model:
+def fit_shape(
+    masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]
+) -> Model:
     if motion.measured:
         estimate, samples = _measured_shape(masks, tracks, motion, depths, report)
     else:
@@ -44,8 +47,13 @@ def fit_shape(masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | Non
     cameras, skeleton, primitives = place(motion.setting, estimate.resting_at(0), motion.cameras_given)
     landmarks = Landmarks(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0, int))
     if samples is not None:
-        placed = Estimate(estimate.frames, invert(cameras.world_from_camera) @ skeleton.world_from_base, skeleton.joints, primitives)
-        landmarks = landmarks_of(placed.during(samples.views), samples.sightings.scaled(surface_noise=SURFACE_NOISE * motion.setting.radius, surface_weight=1.0))
+        placed = Estimate(
+            estimate.frames, invert(cameras.world_from_camera) @ skeleton.world_from_base, skeleton.joints, primitives
+        )
+        landmarks = landmarks_of(
+            placed.during(samples.views),
+            samples.sightings.scaled(surface_noise=SURFACE_NOISE * motion.setting.radius, surface_weight=1.0),
+        )
     return Model(cameras, skeleton, primitives, landmarks, motion.measured)
 
 
@@ -74,8 +82,6 @@ def _measured_shape(
     setting, priors = motion.setting, track_priors(motion.setting)
 
     def between(chunk: Estimate) -> Evidence:
-        from ..solve.joints import explained
-
         return Evidence(explained(chunk, setting.sightings(tracks, depths, chunk), 4.0).thinned(800), priors=priors)
 
     guess = setting.at(motion.estimate, np.arange(len(setting.cameras.lens)))
@@ -97,7 +103,11 @@ def _measured_shape(
 def _first_boxes(estimate: Estimate, motion: Motion, outlines, samples: Samples) -> Primitives:
     setting = motion.setting
     axes = [
-        [joint.axis for child, joint in enumerate(estimate.joints, 1) if part in (child, joint.parent)]
+        [
+            joint.axis
+            for child, joint in enumerate(estimate.joints, 1)
+            if part in (child, joint.parent) and joint.kind != "free"
+        ]
         for part in range(len(samples.points))
     ]
     frames = [square_frame(own, axes[part]) for part, own in enumerate(samples.points)]

@@ -18,7 +18,7 @@ def fill_in(
     count = len(guess.frames)
     if len(solved) == count or not (freedom.turn or freedom.values):
         return guess
-    poses, values = guess.camera_from_base.copy(), np.array([joint.values for joint in guess.joints]).reshape(-1, count)
+    poses, values = guess.camera_from_base.copy(), [joint.values.copy() for joint in guess.joints]
     edges = np.unique(
         solved[np.searchsorted(solved, [*range(0, count - 1, CHUNK), count - 1]).clip(0, len(solved) - 1)]
     )
@@ -26,9 +26,8 @@ def fill_in(
         span = slice(start, last + 1)
         chunk = guess.during(span)
         chunk = adjust(chunk, evidence_for(chunk), replace(freedom, frames=~np.isin(chunk.frames, solved)), 5, 0.005)[0]
-        poses[span], values[:, span] = (
-            chunk.camera_from_base,
-            np.reshape([joint.values for joint in chunk.joints], (-1, len(chunk.frames))),
-        )
+        poses[span] = chunk.camera_from_base
+        for own, joint in zip(values, chunk.joints, strict=True):
+            own[span] = joint.values
     joints = tuple(replace(joint, values=own) for joint, own in zip(guess.joints, values, strict=True))
     return replace(guess, camera_from_base=poses, joints=joints)

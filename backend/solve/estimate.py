@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from ..geometry.polytopes import BOX
 from ..geometry.rigid import invert, pose, rotate, transform
 from ..take.types import Joint, Primitives, part_poses
+from .screws import joint_from
 
 
 def boxes(part: int, centre: np.ndarray, rotation: np.ndarray, half_size: np.ndarray) -> Primitives:
@@ -48,6 +49,24 @@ def poses_at(poses: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.nda
     return pose(turns, make_interp_spline(known, poses[:, :3, 3], k=1)(wanted))
 
 
+def _moved(joint: Joint, poses: np.ndarray) -> Joint:
+    values = rotate(poses, joint.values.reshape(-1, 3)).reshape(-1, 6) if joint.kind == "free" else joint.values
+    return replace(joint, axis=rotate(poses, joint.axis), origin=transform(poses, joint.origin), values=values)
+
+
+def _zeroed(joint: Joint, index: int) -> Joint:
+    if joint.kind != "free":
+        return replace(joint, values=joint.values - joint.values[index])
+    steps = joint.steps()
+    return joint_from("free", joint.parent, steps @ invert(steps[index]), transform(steps[index], joint.origin))
+
+
+def _reversed(joint: Joint) -> Joint:
+    if joint.kind != "free":
+        return replace(joint, values=-joint.values)
+    return joint_from("free", joint.parent, invert(joint.steps()), joint.origin)
+
+
 @dataclass(frozen=True)
 class Estimate:
     frames: np.ndarray  # (k,) ascending frames of the clip
@@ -74,6 +93,23 @@ class Estimate:
         """With that joint replaced, or added if it is the next."""
         return replace(self, joints=(*self.joints[:index], joint, *self.joints[index + 1 :]))
 
+    def chain(self, part: int) -> list[int]:
+        """The moving parts from the base down to this one."""
+        return [*self.chain(self.joints[part - 1].parent), part] if part else []
+
+    def is_leaf(self, part: int) -> bool:
+        return all(joint.parent != part for joint in self.joints)
+
+    def rehung(self, part: int, joint: Joint) -> tuple["Estimate", np.ndarray]:
+        """With the part's joint replaced by one on any parent, and each part's new number."""
+        loose = self.with_joint(part - 1, joint)
+        order = sorted(range(len(self.joints) + 1), key=lambda each: len(loose.chain(each)))
+        numbers = np.argsort(order)
+        joints = tuple(
+            replace(j, parent=int(numbers[j.parent])) for j in (loose.joints[each - 1] for each in order[1:])
+        )
+        return replace(self, joints=joints, solids=replace(self.solids, part=numbers[self.solids.part])), numbers
+
     def without_joint(self, index: int) -> "Estimate":
         """The joint's part becomes one with its parent."""
         renumbered = np.arange(len(self.joints) + 1)
@@ -85,22 +121,12 @@ class Estimate:
     def resting_at(self, index: int) -> "Estimate":
         """The same motion, with every joint's value zero at that frame."""
         poses = part_poses(np.eye(4)[None], self.during(np.array([index])).joints)[:, 0]
-        joints = tuple(
-            replace(
-                j,
-                axis=rotate(poses[j.parent], j.axis),
-                origin=transform(poses[j.parent], j.origin),
-                values=j.values - j.values[index],
-            )
-            for j in self.joints
-        )
+        joints = tuple(_moved(_zeroed(joint, index), poses[joint.parent]) for joint in self.joints)
         return replace(self, joints=joints, solids=carried(self.solids, poses))
 
     def in_frame(self, new_from_old: np.ndarray) -> "Estimate":
         """The same, with the rest frame moved."""
-        joints = tuple(
-            replace(j, axis=rotate(new_from_old, j.axis), origin=transform(new_from_old, j.origin)) for j in self.joints
-        )
+        joints = tuple(_moved(joint, new_from_old) for joint in self.joints)
         solids = carried(self.solids, np.tile(new_from_old, (len(joints) + 1, 1, 1)))
         return replace(
             self, camera_from_base=self.camera_from_base @ invert(new_from_old), joints=joints, solids=solids
@@ -116,6 +142,6 @@ class Estimate:
                     joints.append(replace(joint, parent=number))
                 elif child == part and joint.parent not in order:
                     order.append(joint.parent)
-                    joints.append(replace(joint, parent=number, values=-joint.values))
+                    joints.append(replace(_reversed(joint), parent=number))
         solids = replace(self.solids, part=np.argsort(order)[self.solids.part])
         return replace(self, camera_from_base=self.camera_from_parts()[root], joints=tuple(joints), solids=solids)

@@ -12,7 +12,8 @@ from ..take.types import Cameras
 from .adjust import Priors, fit_tracks
 from .cameras import solve_cameras, solver_frames
 from .estimate import Estimate
-from .joints import EXPLAINED, find_joints
+from .joints import find_joints, trackless_parts
+from .membership import EXPLAINED, Search
 from .rigid import follow_body
 from .setting import Setting, parallax, survey
 from .sightings import Sightings
@@ -66,13 +67,14 @@ def track_priors(setting: Setting) -> Priors:
 def _from_tracks(
     setting: Setting, resting: Estimate, tracks: Sightings, report: Callable[[float], None]
 ) -> tuple[Estimate, bool]:
-    priors = track_priors(setting)
-    standing = find_joints(resting, tracks, priors, False, report)
-    shares = _explained_shares(standing, tracks)
-    if shares.min() > POORLY_EXPLAINED:
+    standing_search, carried_search = (Search(tracks, track_priors(setting), moves) for moves in (False, True))
+    standing = find_joints(standing_search, resting, report)
+    shares, hollow = _explained_shares(standing, tracks), trackless_parts(standing_search, standing) > 1
+    hollow |= any(joint.kind == "free" for joint in standing.joints) and trackless_parts(standing_search, standing) > 0
+    if shares.min() > POORLY_EXPLAINED and not hollow:
         return standing.resting_at(0), False
-    carried = find_joints(_carried_base(resting, tracks), tracks, priors, True, report)
-    if _explained_shares(carried, tracks).mean() < MOVING_BASE_GAIN * shares.mean():
+    carried = find_joints(carried_search, _carried_base(resting, tracks), report)
+    if _explained_shares(carried, tracks).mean() < (0.9 if hollow else MOVING_BASE_GAIN) * shares.mean():
         return standing.resting_at(0), False
     return _rooted_at_stillest(setting, carried, tracks).resting_at(0), True
 

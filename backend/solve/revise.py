@@ -1,0 +1,181 @@
+"""Second thoughts about joints that were found one at a time.
+
+A part may have been lost half way through the clip, found twice, hung on the wrong parent or given the wrong kind.
+Each revision is tried, and kept if the tracks are explained well enough for the joints that it uses.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..geometry.rigid import invert, pose, transform
+from ..take.types import JointKind
+from .adjust import fit_tracks
+from .estimate import Estimate
+from .growth import grow
+from .membership import EXPLAINED, MIN_TRACKS, Search, decisive_parts, part_errors, with_neighbours
+from .screws import joint_from
+
+# What a joint must save, in units of the cost that a typical part's worth of tracks would add if it were unexplained.
+PRICES: dict[JointKind, float] = {"slide": 0.1, "hinge": 0.13, "free": 0.45}
+FREE_SUPPORT = 0.08  # share of all sightings that a free part must hold; hands and reflections hold less
+DEBUG = False
+
+
+def absorbing(search: Search, estimate: Estimate, part: int) -> Estimate:
+    """Take in the loose tracks that lie among the part's own, if that helps."""
+    for _ in range(3):
+        errors = part_errors(estimate, search.tracks)
+        owners = with_neighbours(search.tracks, decisive_parts(errors), errors.min(0) > EXPLAINED, part)
+        trial = search.polished(search.coaxed(estimate, owners, part), 1)
+        gain = 1 - search.cost_of(trial) / search.cost(errors.min(0))
+        DEBUG and print("  absorb", part, round(gain, 3))
+        estimate = trial if gain > 0 else estimate
+        if gain < 0.01:
+            break
+    return estimate
+
+
+def revise(search: Search, estimate: Estimate) -> Estimate:
+    for _ in range(2 * len(estimate.joints)):
+        estimate = estimate.resting_at(len(estimate.frames) // 2)
+        errors = part_errors(estimate, search.tracks)
+        owners, cost = decisive_parts(errors), search.cost(errors.min(0))
+        tried = []
+        for name, trial, part in _revisions(search, estimate, owners):
+            stake = search.cost(np.where(owners == part, np.inf, errors.min(0))) - cost
+            toll = max(stake, 0.05 * cost) * (_price(trial) - _price(estimate))
+            tried.append((search.cost_of(trial) + toll, trial))
+            DEBUG and print("  revise", name, part, round(tried[-1][0] - cost), round(toll))
+        reached, best = min(tried, key=lambda each: each[0], default=(cost, estimate))
+        if reached > 0.997 * cost:
+            break
+        estimate = search.polished(best)
+    return estimate
+
+
+def without_weak_joints(search: Search, estimate: Estimate) -> Estimate:
+    """A later joint may have taken over what an earlier one half explained."""
+    for part in range(len(estimate.joints), 0, -1):
+        if estimate.is_leaf(part) and not search.supports(estimate, part_errors(estimate, search.tracks), part):
+            estimate = estimate.without_joint(part - 1)
+    return estimate
+
+
+def freeing(search: Search, estimate: Estimate) -> Estimate:
+    """Let go of a part whose motion no hinge or slide explains, such as a lid that is lifted off."""
+    for part in range(len(estimate.joints), 0, -1):
+        if part > len(estimate.joints) or not estimate.is_leaf(part) or estimate.joints[part - 1].kind == "free":
+            continue
+        errors = part_errors(estimate, search.tracks)
+        owners, lengths = decisive_parts(errors), search.tracks.lengths
+        spread = with_neighbours(search.tracks, owners, errors.min(0) > EXPLAINED, part)
+        helpers = [each for each in estimate.chain(part)[:-1] if not search.supports(estimate, errors, each)]
+        if (
+            lengths[spread == part].sum() < 1.6 * lengths[owners == part].sum()
+            and not helpers
+            and len(estimate.joints) == 1
+        ):
+            continue
+        trial = _freed(search, estimate, owners, part)
+        after = part_errors(trial, search.tracks)
+        own = decisive_parts(after) == len(trial.joints)
+        stake = search.cost(np.where(own, np.inf, after.min(0))) - search.cost(after.min(0))
+        saved = search.cost(errors.min(0)) - search.cost(after.min(0))
+        DEBUG and print(
+            "  free", part, saved, stake, _price(trial), _price(estimate), lengths[own].sum() / lengths.sum()
+        )
+        if saved > stake * (_price(trial) - _price(estimate)) and lengths[own].sum() > FREE_SUPPORT * lengths.sum():
+            estimate = trial
+    return estimate
+
+
+def _price(estimate: Estimate) -> float:
+    return sum(PRICES[joint.kind] for joint in estimate.joints)
+
+
+def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterator[tuple[str, Estimate, int]]:
+    """Each with the part whose tracks it puts at stake. Every value of `estimate` is zero in the middle frame."""
+    poses, middle = estimate.camera_from_parts(), len(estimate.frames) // 2
+    centres = [_centre(search, estimate, owners, part) for part in range(len(poses))]
+    for part, joint in enumerate(estimate.joints, 1):
+        if (owners == part).sum() < MIN_TRACKS:
+            continue
+        for parent in range(len(poses)):
+            steps = invert(poses[parent]) @ poses[part]
+            kind: JointKind
+            for kind in () if part in estimate.chain(parent) else ("hinge", "slide"):
+                other = joint_from(kind, parent, steps, centres[part])
+                other = replace(other, values=other.values - other.values[middle])
+                miss = np.linalg.norm(
+                    transform(other.steps(), centres[part]) - transform(steps, centres[part]), axis=1
+                ).mean()
+                if (kind, parent) != (joint.kind, joint.parent) and miss < 0.1 * search.priors.radius:
+                    trial, numbers = estimate.rehung(part, other)
+                    trial = search.coaxed(trial, np.where(owners >= 0, numbers[owners], -1), numbers[part])
+                    yield f"{kind} on {parent}", without_weak_joints(search, trial), part
+        for twin, other in enumerate(estimate.joints, 1):
+            if (
+                twin != part
+                and estimate.is_leaf(part)
+                and (other.kind == joint.kind != "free")
+                and abs(other.axis @ joint.axis) > 0.9
+            ):
+                yield f"merge into {twin}", _merged(search, estimate, owners, part, twin), part
+
+
+def _centre(search: Search, estimate: Estimate, owners: np.ndarray, part: int) -> np.ndarray:
+    own = search.tracks.pick(owners == part, part)
+    return np.median(fit_tracks(estimate, own).points, axis=0) if len(own) else search.priors.pivot
+
+
+def _merged(search: Search, estimate: Estimate, owners: np.ndarray, part: int, twin: int) -> Estimate:
+    """One joint for both parts' tracks. At each moment it moves as the one that has more of them."""
+    kept, dropped = estimate.joints[twin - 1], estimate.joints[part - 1]
+    support = [(search.tracks.seen[owners == each, 1:, 4] > 0).sum(0) + 0.1 for each in (twin, part)]
+    theirs = np.sign(kept.axis @ dropped.axis) * np.diff(dropped.values) + np.diff(kept.values) * (
+        dropped.parent == twin
+    )
+    rates = (support[0] * np.diff(kept.values) + support[1] * theirs) / sum(support)
+    values = np.concatenate([[0], rates.cumsum()])
+    trial = estimate.with_joint(twin - 1, replace(kept, values=values - values[len(values) // 2])).without_joint(
+        part - 1
+    )
+    owners = np.where(owners == part, twin, owners)
+    return search.polished(search.coaxed(trial, owners - (owners > part), twin - (twin > part)), 1)
+
+
+def _freed(search: Search, estimate: Estimate, owners: np.ndarray, part: int) -> Estimate:
+    """The part as a free one on the base, grown afresh from where it is best tracked."""
+    middle = int(np.convolve((search.tracks.seen[owners == part, :, 4] > 0).sum(0), np.ones(7), "same").argmax())
+    window = slice(max(0, middle - 4), middle + 5)
+    estimate = estimate.resting_at(window.start)
+    poses = estimate.camera_from_parts()
+    joint = joint_from("free", 0, (invert(poses[0]) @ poses[part])[window], _centre(search, estimate, owners, part))
+    bare = estimate.during(slice(None))
+    while bare.joints:
+        bare = bare.without_joint(len(bare.joints) - 1)
+    joint = absorbing(search, grow(search, bare, joint, window.start), 1).joints[0]
+    others = estimate.without_joint(part - 1)
+    trial = others.with_joint(len(others.joints), joint)
+    for other in range(len(others.joints), 0, -1):  # the free part goes last, and must not keep the others alive
+        if trial.is_leaf(other) and not search.supports(trial, part_errors(trial, search.tracks), other):
+            trial = trial.without_joint(other - 1)
+    return _at_its_true_size(search, search.polished(trial))
+
+
+def _at_its_true_size(search: Search, estimate: Estimate) -> Estimate:
+    """A free part twice as large and far would look the same. At its true size it rests for as long as it can."""
+    part = len(estimate.joints)
+    if search.tracks.seen[..., 3].any():
+        return estimate
+    centre = _centre(search, estimate, decisive_parts(part_errors(estimate, search.tracks)), part)
+    poses, sizes = estimate.camera_from_parts(), np.geomspace(0.6, 1.6, 400)
+    paths = transform(invert(poses[0]), sizes[:, None, None] * transform(poses[part], centre))
+    unrest = np.log(np.linalg.norm(paths[:, 2:] - paths[:, :-2], axis=2) + 2e-3 * search.priors.radius).sum(1)
+    size = sizes[unrest.argmin()]
+    steps = invert(poses[0]) @ pose(poses[part, :, :3, :3], size * poses[part, :, :3, 3])
+    return estimate.with_joint(
+        part - 1, joint_from("free", 0, steps @ invert(steps[0]), transform(steps[0], size * centre))
+    )
