@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+BLOCK = 4  # pixels along the side of a square that fills the lanes
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 INSTRUCTIONS = {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul", operator.truediv: "fdiv"}
 ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves the nearest whole number in the lowest bits
@@ -25,10 +26,15 @@ POWER_OF_TWO = 0.009570102, 0.05591786, 0.24024745, 0.6931218, 0.99999926  # pol
 _SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "tape.py", "projection.py"))
 
 
-def kernel(function: Any) -> Any:
+def kernel(function: Any, **options: bool) -> Any:
     """Compile at first use. numba's cache only watches a kernel's own file, so the name vouches for the others."""
     function.__qualname__ += f"_{zlib.crc32(_SOURCES):08x}"
-    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+
+
+def inlined(function: Any) -> Any:
+    """A piece of a kernel. It allocates nothing, so it need not count references, which threads would queue for."""
+    return kernel(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
 class LanesType(types.Type):
@@ -41,6 +47,11 @@ register_model(LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, 
 
 def calculate(builder: Any, operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
     return getattr(builder, INSTRUCTIONS[operation])(first, second, flags=["contract"])
+
+
+def call(builder: Any, name: str, returns: Any, operands: list[Any]) -> Any:
+    signature = ir.FunctionType(returns, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
 
 def constant(value: float) -> Any:
@@ -71,7 +82,7 @@ def _widen(context: Any, builder: Any, signature: Any, values: Sequence[Any]) ->
 def _teach(operation: Any, meaning: Any) -> None:
     type_callable(operation)(lambda _context: lambda first, second: LANES if LANES in (first, second) else None)
     for kinds in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
-        lower_builtin(operation, *kinds)(lambda *call: calculate(call[1], meaning, *_widen(*call)))
+        lower_builtin(operation, *kinds)(lambda *site: calculate(site[1], meaning, *_widen(*site)))
 
 
 for _operation in INSTRUCTIONS:
@@ -81,7 +92,12 @@ _teach(operator.iadd, operator.add)
 
 @intrinsic
 def spread(_typing: Any, number: Any) -> Any:
-    return LANES(number), lambda *call: _widen(*call)[0]
+    return LANES(number), lambda *site: _widen(*site)[0]
+
+
+@intrinsic
+def absolute(_typing: Any, lanes: Any) -> Any:
+    return LANES(LANES), lambda _context, builder, _signature, values: call(builder, "llvm.fabs.v16f32", FLOATS, values)
 
 
 @intrinsic
@@ -94,12 +110,20 @@ def if_less(_typing: Any, first: Any, second: Any, then: Any, otherwise: Any) ->
 
 
 @intrinsic
-def any_less(_typing: Any, first: Any, second: Any) -> Any:
+def bits_less(_typing: Any, first: Any, second: Any) -> Any:
+    """A whole number with a bit set for each lane in which the first is less."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         less = builder.fcmp_ordered("<", *_widen(context, builder, signature, values))
-        return cgutils.is_not_null(builder, builder.bitcast(less, ir.IntType(WIDTH)))
+        return builder.zext(builder.bitcast(less, ir.IntType(WIDTH)), ir.IntType(64))
 
-    return types.boolean(first, second), emit
+    return types.int64(first, second), emit
+
+
+@intrinsic
+def lowest_bit(_typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return bits(bits), lambda _context, builder, _signature, values: builder.cttz(values[0], cgutils.true_bit)
 
 
 @intrinsic
@@ -149,3 +173,57 @@ def store_sums(_typing: Any, array: Any, offset: Any, several: Any) -> Any:
         builder.store(shuffle(builder, sums[0], sums[0], range(len(several))), target, align=4)
 
     return types.void(array, types.intp, several), emit
+
+
+@intrinsic
+def load_block(_typing: Any, picture: Any, top: Any, left: Any, channels: Any) -> Any:
+    """A tuple with the lanes of each channel, from a square of pixels. `channels` must be a constant."""
+    if not isinstance(channels, types.IntegerLiteral):
+        return None
+    count = channels.literal_value
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = [builder.load(row, align=4) for row in _block_rows(context, builder, picture, values, count)]
+        pixels = _join(builder, rows)
+        planes = [shuffle(builder, pixels, pixels, range(first, count * WIDTH, count)) for first in range(count)]
+        return context.make_tuple(builder, signature.return_type, planes)
+
+    return types.UniTuple(LANES, count)(picture, types.intp, types.intp, channels), emit
+
+
+@intrinsic
+def store_block(_typing: Any, picture: Any, top: Any, left: Any, planes: Any) -> Any:
+    count = len(planes)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        joined = _join(builder, (cgutils.unpack_tuple(builder, values[3]) * BLOCK)[:BLOCK])
+        for j, row in enumerate(_block_rows(context, builder, picture, values, count)):
+            order = [channel * WIDTH + j * BLOCK + i for i in range(BLOCK) for channel in range(count)]
+            builder.store(shuffle(builder, joined, joined, order), row, align=4)
+
+    return types.void(picture, types.intp, types.intp, planes), emit
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        pointer = builder.bitcast(address(context, builder, array, *values), cgutils.voidptr_t)
+        for_reading, keep_near, is_data = map(cgutils.int32_t, (0, 3, 1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, for_reading, keep_near, is_data])
+
+    return types.void(array, types.intp), emit
+
+
+def _block_rows(context: Any, builder: Any, picture: Any, values: Any, channels: int) -> list[Any]:
+    array, top, left = values[:3]
+    width = builder.extract_value(context.make_array(picture)(context, builder, array).shape, 1)
+    pixels = (builder.add(builder.mul(builder.add(top, top.type(j)), width), left) for j in range(BLOCK))
+    offsets = (builder.mul(pixel, top.type(channels)) for pixel in pixels)
+    return [address(context, builder, picture, array, offset, BLOCK * channels) for offset in offsets]
+
+
+def _join(builder: Any, vectors: list[Any]) -> Any:
+    while len(vectors) > 1:
+        order = range(2 * vectors[0].type.count)
+        vectors = [shuffle(builder, vectors[k], vectors[k + 1], order) for k in range(0, len(vectors), 2)]
+    return vectors[0]

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from .lanes import FLOATS, WIDTH, address, calculate, constant, kernel, shuffle
+from .lanes import FLOATS, WIDTH, address, calculate, call, constant, kernel, shuffle
 from .projection import CAMERA_SLOPED, COLUMNS, recorded
 from .tape import Number, steps
 from .threads import on_every_thread
@@ -110,8 +110,7 @@ def _step(builder: Any, operation: Any, operands: list[Any]) -> Any:
     if operation == "if_less":
         return builder.select(builder.fcmp_ordered("<", *operands[:2]), *operands[2:])
     if operation in ("sqrt", "log"):
-        name, signature = f"llvm.{operation}.v{WIDTH}f32", ir.FunctionType(FLOATS, [FLOATS])
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+        return call(builder, f"llvm.{operation}.v{WIDTH}f32", FLOATS, operands)
     return calculate(builder, operation, *operands)
 
 
