@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,12 @@ import pytest
 # bpy reads this when it is first imported. Without it, the tests would install into the developer's own Blender.
 BLENDER_HOME = tempfile.TemporaryDirectory()
 os.environ["BLENDER_USER_RESOURCES"] = BLENDER_HOME.name
+
+# Triton reads this when it is first imported, which PyTorch and transformers may do at any time.
+if find_spec("triton"):
+    import torch
+
+    os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"
 
 
 @pytest.fixture(scope="session")

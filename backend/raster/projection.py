@@ -59,7 +59,7 @@ def footprint(
     across = (0.5 * variance_y * per_determinant).sqrt()
     shape = across, -across * _dot(along, down) * per_variance_y, (0.5 * per_variance_y).sqrt()
 
-    sight = [_dot([row[k] for row in turn], [centre[0], centre[1], depth]) for k in range(3)]
+    sight = [_dot([row[k] for row in turn], [centre[0], centre[1], depth]) for k in range(3)]  # in the world
     is_drawn = (centre[2] > near) * (two_sided + (-_dot(sight, axes[2]) > 0) > 0)
     # Blurring spreads a splat without adding to it, so a far one fades instead of swelling.
     peak = MOST_OPAQUE * opacity * (sharp_determinant * per_determinant).sqrt() * is_drawn

@@ -72,7 +72,7 @@ def render_splats(
     )
     if part is None:
         part = torch.zeros(len(splats.means), dtype=torch.int64, device=cameras.device)
-    _check(part, cameras, tables)
+    _check(part, cameras, tables, near)
     footprints = kernels.project(part, cameras, *tables)
     screen_gradients = footprints.new_zeros(len(footprints), 2)
 
@@ -84,12 +84,14 @@ def render_splats(
     return Rendering(*kernels.composite(footprints, size), screen_gradients)
 
 
-def _check(part: Tensor, cameras: Tensor, tables: tuple[Tensor, ...]) -> None:
+def _check(part: Tensor, cameras: Tensor, tables: tuple[Tensor, ...], near: float) -> None:
     """The kernels trust all of this, and would otherwise reach outside the tensors."""
     widths = [table.shape[1] for table in tables]
     if widths[:4] != [3, 9, 3, 1] or widths[4] not in (3, 12, 27, 48) or cameras.shape[1] != CAMERA_COLUMNS:
-        raise ValueError("The splats or the camera have the wrong shape.")
+        raise ValueError("The splats and the lens must have the documented shapes.")
+    if not near > 0:
+        raise ValueError("The near limit must be positive.")
     if any(len(table) != len(part) or table.dtype != torch.float32 for table in tables):
         raise ValueError("The splats' tensors must be float32 and equally long.")
-    if part.dtype != torch.int64 or (len(part) and not 0 <= part.min() <= part.max() < len(cameras)):
+    if part.dtype != torch.int64 or part.ndim != 1 or not part.equal(part.clamp(0, len(cameras) - 1)):
         raise ValueError("Each splat's part must be the int64 index of a camera matrix.")
