@@ -1,0 +1,1 @@
+"""What training changes: primitives, Gaussians and their motion, in PyTorch."""

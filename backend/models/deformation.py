@@ -1,0 +1,42 @@
+"""The deformation network: a rigid increment for every place and time."""
+
+import torch
+from torch import Tensor, nn
+
+from .solids import rotation_from_6d
+
+WIDTH = 64
+
+
+def fourier(values: Tensor, octaves: int) -> Tensor:
+    """(..., d) with the sine and cosine of each at `octaves` doubling rates: (..., d * (1 + 2 * octaves))."""
+    angles = (values[..., None] * torch.pi * 2.0 ** torch.arange(octaves, device=values.device)).flatten(-2)
+    return torch.cat([values, angles.sin(), angles.cos()], -1)
+
+
+class Deformation(nn.Module):
+    """It starts as no motion at all, and stays so at time 0. The inverse network is a second one of these."""
+
+    def __init__(self, place_octaves: int, time_octaves: int, seed: int = 0) -> None:
+        super().__init__()
+        self.place_octaves, self.time_octaves = place_octaves, time_octaves
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            inputs = 4 + 6 * place_octaves + 2 * time_octaves
+            self.hidden = nn.Sequential(nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
+            self.head = nn.Linear(WIDTH, 9, bias=False)
+        for layer in self.hidden[::2]:
+            nn.init.kaiming_normal_(layer.weight, generator=torch.Generator().manual_seed(seed))
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, places: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
+        """Rotations (..., 3, 3) about places (..., 3), which lie within about -1 to 1, and their shifts (..., 3), at
+        times (...) from 0 to 1. Places and times broadcast."""
+        where = fourier(places, self.place_octaves)
+        when = fourier(times[..., None], self.time_octaves)
+        shape = (2, *(places[..., 0] + times).shape, -1)
+        when = torch.stack([when, fourier(0 * times[..., None], self.time_octaves)])
+        when = when.view(2, *[1] * (len(shape) - when.dim()), *when.shape[1:])
+        now, first = self.hidden(torch.cat([where.expand(shape), when.expand(shape)], -1))
+        turn, shift = self.head(now - first).split(6, -1)
+        return rotation_from_6d(turn.unflatten(-1, (2, 3)) + torch.eye(2, 3, device=turn.device)), shift

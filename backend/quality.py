@@ -1,0 +1,23 @@
+"""How much work a reconstruction does."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Quality:
+    views: int  # frames that refinement learns from
+    rounds: int  # of refining the shape; primitives are cloned, merged and pruned between them
+    round_steps: int
+    look_steps: int  # with the primitives frozen and the Gaussians free
+    look_side: int  # pixels across the object during those steps, at most
+    gaussians: int  # on the surface that the footage shows, at most
+    deformation: bool = True
+    cloning: bool = True
+
+
+PRESETS = {
+    "draft": Quality(views=12, rounds=1, round_steps=40, look_steps=24, look_side=224, gaussians=12_000),
+    "standard": Quality(views=24, rounds=4, round_steps=50, look_steps=96, look_side=352, gaussians=30_000),
+    "best": Quality(views=48, rounds=8, round_steps=130, look_steps=480, look_side=640, gaussians=100_000),
+}
+DEFAULT = "standard"
