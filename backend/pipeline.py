@@ -133,7 +133,7 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
     given = inputs.cameras.resized(frames.size) if inputs.cameras else None
     tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
     motion = job.run("motion", Motion, lambda _, report: solve_motion(frames, masks, tracks, given, depths, report))
-    model = job.run("shape", Model, lambda _, report: fit_shape(masks, tracks, motion, depths, report))
+    model = job.run("shape", Model, lambda _, report: fit_shape(frames, masks, tracks, motion, depths, report))
     cameras, skeleton, primitives = model.cameras, model.skeleton, model.primitives
 
     def dress(draft: Path, report: Report) -> Surface:

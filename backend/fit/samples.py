@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..footage.tracks import Tracks
 from ..footage.types import Depths, Masks
 from ..geometry.camera import unproject
 from ..geometry.rigid import invert, transform, unit
-from ..solve.adjust import fit_tracks
+from ..solve.adjust import Voids, fit_tracks
 from ..solve.estimate import Estimate
 from ..solve.membership import EXPLAINED, decisive_parts, part_errors
 from ..solve.setting import Setting
@@ -37,16 +36,9 @@ class Samples:
 
 
 def surface_samples(
-    setting: Setting,
-    everywhere: Estimate,
-    solved: Estimate,
-    masks: Masks,
-    tracks: Tracks,
-    depths: Depths | None,
-    views: np.ndarray,
+    setting: Setting, solved: Estimate, sightings: Sightings, masks: Masks, depths: Depths | None, views: np.ndarray
 ) -> Samples:
-    """`everywhere` holds every frame, `solved` the solver's, and `views` the frames to take the samples in."""
-    sightings = setting.sightings(tracks, depths, solved)
+    """`views` are those of the estimate's frames in which to take the samples."""
     fits, owners = fit_tracks(solved, sightings), decisive_parts(part_errors(solved, sightings))
     eyes = invert(solved.camera_from_parts())[fits.part[:, None], sightings.runs - (0, 1), :3, 3]
     rays = unit(fits.points[:, None] - eyes)
@@ -54,10 +46,9 @@ def surface_samples(
     sound = measured & (fits.error < EXPLAINED)
     points = [fits.points[sound & (owners == part)] for part in range(len(solved.joints) + 1)]
 
-    poses, spans = everywhere.during(views).camera_from_parts(), solved.frames[sightings.runs - (0, 1)]
-    in_views, parts = [], []
-    for view, frame in enumerate(views):
-        shown = sound & (spans[:, 0] <= frame) & (frame <= spans[:, 1])
+    poses, in_views, parts = solved.camera_from_parts(), [], []
+    for view, frame in zip(np.searchsorted(solved.frames, views), views, strict=True):
+        shown = sound & (sightings.seen[:, view, 4] > 0)
         given = np.zeros((0, 3)) if depths is None else _depth_points(setting, masks, depths, frame)
         in_views.append(np.vstack([transform(poses[fits.part[shown], view], fits.points[shown]), given]))
         parts.append(np.concatenate([owners[shown], np.full(len(given), -1)]))
@@ -76,9 +67,33 @@ def surface_samples(
     return Samples(views, once.scaled(depth_pull=0.0), points, in_views)
 
 
-def landmarks_of(estimate: Estimate, samples: Sightings) -> Landmarks:
-    fits = fit_tracks(estimate, samples)
-    return Landmarks(fits.points, invert(estimate.camera_from_parts())[fits.part, samples.runs[:, 0], :3, 3], fits.part)
+def landmarks_of(estimate: Estimate, samples: Samples, radius: float) -> Landmarks:
+    """`estimate` is on the samples' views. A sample of no sure part goes to the one whose surface is nearest."""
+    fits = fit_tracks(estimate, samples.sightings.scaled(surface_noise=radius, surface_weight=1.0))
+    return Landmarks(
+        fits.points, invert(estimate.camera_from_parts())[fits.part, samples.sightings.runs[:, 0], :3, 3], fits.part
+    )
+
+
+def voids_of(estimate: Estimate, samples: Samples, radius: float, noise: float, weight: float) -> Voids:
+    """For each part, places in front of the samples and on the other parts. `estimate` is on the samples' views."""
+    rng, seen, views = np.random.default_rng(0), samples.sightings.seen, samples.sightings.runs[:, 0]
+    x, y, nearness = seen[np.arange(len(seen)), views, :3].T
+    before = (
+        np.stack([x, y, np.ones_like(x)], 1) * (1 / nearness - radius * rng.uniform(0.15, 0.8, len(x)) ** 2)[:, None]
+    )
+    poses, clouds = estimate.camera_from_parts(), []
+    for part, rest_from_camera in enumerate(invert(poses)):
+        cloud = [transform(rest_from_camera[views], before)]
+        for other, points in enumerate(samples.points):
+            if other != part:
+                points, when = (
+                    points[:: 1 + len(points) // 600],
+                    rng.integers(poses.shape[1], size=len(points[:: 1 + len(points) // 600])),
+                )
+                cloud.append(transform((rest_from_camera @ poses[other])[when], points))
+        clouds.append(np.vstack(cloud))
+    return Voids(np.vstack(clouds), np.cumsum([0, *map(len, clouds)]), noise * radius, weight / (len(before) + 50))
 
 
 def _depth_points(setting: Setting, masks: Masks, depths: Depths, frame: int) -> np.ndarray:

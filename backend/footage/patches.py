@@ -15,7 +15,6 @@ GRID_Y, GRID_X = (axis.ravel().astype(np.float32) for axis in np.mgrid[-RADIUS :
 WINDOW = np.exp(-(GRID_X**2 + GRID_Y**2) / (2 * (0.8 * RADIUS) ** 2)).astype(np.float32)
 MIN_TEXTURE = 0.7  # grey levels per pixel along a patch's weaker direction; less is noise
 MIN_CORNERNESS = 0.2  # its weaker slope over its stronger; less is an edge, along which it would slide
-WARP_STIFFNESS = 0.1  # holds the warp near the last frame's where the patch cannot tell, as along a thin strip
 SETTLED = 0.02  # pixels; a smaller step ends the alignment
 SURE_MATCH = 0.93  # correlation past which no other starting point is tried
 SEARCH = 4  # pixels round the predicted place, for patches that the first guesses lose
@@ -32,8 +31,13 @@ class Patches(NamedTuple):
     blur: np.ndarray  # (n, 2, 2) covariance of the shift that a unit of squared mismatch could hide
 
 
-def cut_patches(picture: np.ndarray, allowed: np.ndarray, centres: np.ndarray) -> tuple[Patches, np.ndarray]:
-    """Patches of the `allowed` pixels round whole-pixel centres, and which have the texture to be followed."""
+def cut_patches(
+    picture: np.ndarray, allowed: np.ndarray, centres: np.ndarray, stiffness: float
+) -> tuple[Patches, np.ndarray]:
+    """Patches of the `allowed` pixels round whole-pixel centres, and which have the texture to be followed.
+
+    `stiffness` resists a change in the warp's linear part; `follow_patches` must be given the same.
+    """
     reach = np.arange(-RADIUS - 1, RADIUS + 2)
     rows, columns = centres[:, 1, None, None] + reach[:, None], centres[:, 0, None, None] + reach
     wide, flat = picture[rows, columns], (len(centres), SIDE * SIDE)
@@ -53,7 +57,7 @@ def cut_patches(picture: np.ndarray, allowed: np.ndarray, centres: np.ndarray) -
     weak, strong = np.sqrt(np.linalg.eigvalsh(hessian[:, 4:, 4:]).clip(0)).T
     usable = (weak * contrast[:, 0] > MIN_TEXTURE) & (weak > MIN_CORNERNESS * strong)
     blur = np.linalg.inv(hessian[:, 4:, 4:] + 1e-6 * np.eye(2)) / (weight > 0).mean(1)[:, None, None] ** 2
-    hessian += np.diag([WARP_STIFFNESS] * 4 + [1e-6] * 2)
+    hessian += np.diag([stiffness] * 4 + [1e-6] * 2)
     warp = np.tile(np.eye(2, 3), (len(centres), 1, 1))
     warp[:, :, 2] = centres
     return Patches(
@@ -95,7 +99,9 @@ def _compare(
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _align(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen: np.ndarray) -> float:
+def _align(
+    picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen: np.ndarray, stiffness: float
+) -> float:
     """Improve `warp` in place and return the correlation reached."""
     pull, step, total = np.empty(6), np.empty(6), np.zeros(6)
     match = -1.0
@@ -107,7 +113,7 @@ def _align(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen
             descent, along = patches.descent[n, i], np.float32(0)
             for k in range(SIDE * SIDE):
                 along += descent[k] * seen[k]
-            pull[i] = along - (WARP_STIFFNESS * total[i] if i < 4 else 0.0)
+            pull[i] = along - (stiffness * total[i] if i < 4 else 0.0)
         for i in range(6):
             step[i] = 0.0
             for j in range(6):
@@ -138,7 +144,7 @@ def _search(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, see
 
 
 @njit(cache=True, error_model="numpy", nogil=True)
-def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray) -> np.ndarray:
+def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray, stiffness: float) -> np.ndarray:
     """Move each patch onto `picture`, from its guess or else from its own velocity. Returns the correlations."""
     matches, seen = np.full(len(guesses), -1.0), np.empty(SIDE * SIDE, np.float32)
     for n in range(len(guesses)):
@@ -149,7 +155,7 @@ def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray) -
                 warp[i, 2] = before[i, 2] + patches.velocity[n, i] if attempt else guesses[n, i]
             if attempt:
                 _search(picture, patches, n, warp, seen)
-            match = _align(picture, patches, n, warp, seen)
+            match = _align(picture, patches, n, warp, seen, stiffness)
             if match > matches[n]:
                 matches[n] = match
                 for i in range(6):

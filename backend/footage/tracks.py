@@ -12,6 +12,7 @@ from .types import Frames, Masks
 LONG_SIDE = 800  # pixels; phone footage holds little detail beyond this
 BORDER = RADIUS + 3  # pixels at the picture's edge where no patch fits
 MAX_DOUBT = 3.0  # pixels; the shift that would explain what differs between a patch and its match
+WARP_STIFFNESS = 0.1  # holds the warp near the last frame's where the patch cannot tell, as along a thin strip
 MIN_MATCH = 0.85  # correlation below which a patch is lost
 BLUR = 1.0  # pixels; sensor noise that stays put would hold patches back
 MAX_STRETCH = 1.7  # a patch squeezed or spread by more no longer shows the same surface
@@ -47,7 +48,7 @@ def tracking_size(size: tuple[int, int]) -> tuple[int, int]:
 
 def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -> Tracks:
     """Patches are born going forwards; then the object's are followed backwards from their births too."""
-    view = _View(frames, masks)
+    view = TrackingView(frames, masks)
     flock = _Flock(view)
     births: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     on_subject: list[bool] = []
@@ -73,7 +74,7 @@ def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -
     return collect(flock.sightings + backwards.sightings, np.array(on_subject, bool), np.divide(frames.size, view.size))
 
 
-class _View:
+class TrackingView:
     """Frames and masks at the tracking resolution."""
 
     def __init__(self, frames: Frames, masks: Masks) -> None:
@@ -96,16 +97,16 @@ class _View:
 class _Flock:
     """The patches that are alive during one sweep through the clip."""
 
-    def __init__(self, view: _View) -> None:
+    def __init__(self, view: TrackingView) -> None:
         self.view = view
         self.grey = self.picture = np.zeros((1, 1), np.float32)
-        self.patches = cut_patches(self.picture, self.picture, np.zeros((0, 2), int))[0]
+        self.patches = cut_patches(self.picture, self.picture, np.zeros((0, 2), int), WARP_STIFFNESS)[0]
         self.ids, self.on_subject = np.zeros(0, int), np.zeros(0, bool)
         self.sightings: list[np.ndarray] = []
 
     def advance(self, frame: int) -> None:
         before, self.grey = self.grey, self.view.grey(frame)
-        self.picture = cv2.GaussianBlur(self.grey.astype(np.float32), (7, 7), BLUR)
+        self.picture = blurred(self.grey.astype(np.float32))
         if not len(self.ids):
             return
         starts = self.patches.warp[:, :, 2].astype(np.float32)
@@ -113,8 +114,8 @@ class _Flock:
         guesses = cv2.calcOpticalFlowPyrLK(
             before, self.grey, starts, starts.copy(), winSize=(16, 16), maxLevel=4, criteria=rough, minEigThreshold=1e-6
         )[0]
-        match = follow_patches(self.picture, self.patches, guesses)
-        alive = (match > MIN_MATCH) & (2 * (1 - match) < (MAX_DOUBT * self.patches.slope) ** 2)
+        match = follow_patches(self.picture, self.patches, guesses, WARP_STIFFNESS)
+        alive = matched(self.patches, match)
         stretch = np.linalg.svd(self.patches.warp[:, :, :2], compute_uv=False)
         alive &= (stretch[:, 0] < MAX_STRETCH) & (stretch[:, 1] > 1 / MAX_STRETCH)
         if frame in self.view.mask_index:
@@ -146,11 +147,19 @@ class _Flock:
 
     def add(self, frame: int, subject: bool, centres: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Start the patches that have enough texture, and return their ids and centres."""
-        born, keep = cut_patches(self.picture, self.view.region(frame, subject), centres)
+        born, keep = cut_patches(self.picture, self.view.region(frame, subject), centres, WARP_STIFFNESS)
         self.patches = Patches(*(np.concatenate([old, new[keep]]) for old, new in zip(self.patches, born, strict=True)))
         self.ids = np.concatenate([self.ids, ids[keep]])
         self.on_subject = np.concatenate([self.on_subject, np.full(keep.sum(), subject)])
         return ids[keep], centres[keep]
+
+
+def blurred(grey: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(grey, (7, 7), BLUR)
+
+
+def matched(patches: Patches, match: np.ndarray) -> np.ndarray:
+    return (match > MIN_MATCH) & (2 * (1 - match) < (MAX_DOUBT * patches.slope) ** 2)
 
 
 def sighted(patches: Patches, ids: np.ndarray, frame: int, match: np.ndarray) -> np.ndarray:

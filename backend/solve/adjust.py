@@ -17,6 +17,7 @@ from .terms.outlines import outline_terms
 from .terms.structure import structure_terms
 from .terms.tracks import track_terms
 from .terms.unknowns import FREE, HINGE, SLIDE, Moving, Solids, move_parts, place_solids
+from .terms.voids import void_terms
 
 KINDS = {"slide": SLIDE, "hinge": HINGE, "free": FREE}
 AXIS_UNKNOWNS = {"slide": 3, "hinge": 6, "free": 0}
@@ -54,10 +55,22 @@ class Priors:
 
 
 @dataclass(frozen=True)
+class Voids:
+    """Points that no solid of a part may hold. Part p's are `points[starts[p]:starts[p + 1]]`, in the rest frame."""
+
+    points: np.ndarray
+    starts: np.ndarray
+    noise: float
+    weight: float  # per point
+
+
+@dataclass(frozen=True)
 class Evidence:
     tracks: Sightings | None = None
     outlines: Outlines | None = None
     priors: Priors = field(default_factory=Priors)
+    voids: Voids | None = None
+    on_set: Sightings | None = None  # tracks that move with a base that stands still, but are not on it
 
 
 class TrackFits(NamedTuple):
@@ -282,8 +295,11 @@ class _Problem:
             cost += (self.split(pull)[0] * by_frame).sum()
         hessian, gradient = self.stiffness.copy(), pull[self.free]
         moving, solids = self.pose(x)
-        if evidence.tracks is not None:
-            cost += self.add_tracks(hessian, gradient, x, moving, solids, evidence.tracks)[:, 0].sum()
+        for tracks in (evidence.tracks, evidence.on_set):
+            if tracks is not None:
+                cost += self.add_tracks(hessian, gradient, x, moving, solids, tracks)[:, 0].sum()
+        if (voids := evidence.voids) is not None:
+            cost += void_terms(hessian, gradient, solids, voids.points, voids.starts, voids.noise, voids.weight).sum()
         if evidence.outlines is not None:
             cost += self.add_outlines(hessian, gradient, moving, solids, evidence.outlines)[0].sum()
         if priors.structure:

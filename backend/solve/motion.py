@@ -1,7 +1,7 @@
 """The stage that finds cameras, parts and joints, by the route that the footage allows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from ..footage.tracks import Tracks
 from ..footage.types import Depths, Frames, Masks
 from ..geometry.rigid import invert, transform
 from ..take.types import Cameras
-from .adjust import Priors, fit_tracks
+from .adjust import Evidence, Priors, adjust, everything, fit_tracks
 from .cameras import solve_cameras, solver_frames
 from .estimate import Estimate
 from .joints import find_joints, trackless_parts
-from .membership import EXPLAINED, Search
+from .membership import EXPLAINED, Search, explained
+from .outlines import masked_frames
 from .rigid import follow_body
 from .setting import Setting, parallax, survey
 from .sightings import Sightings
@@ -43,7 +44,7 @@ def solve_motion(
     report: Callable[[float], None],
 ) -> Motion:
     cameras = given or solve_cameras(frames, tracks, depths, lambda done: report(0.2 * done))
-    keys = solver_frames(tracks, frames.count)
+    keys = _on_masks(solver_frames(tracks, frames.count), masks)
     setting = survey(cameras, masks, tracks, depths, keys)
     resting = setting.resting(keys)
     sightings = setting.sightings(tracks, depths, resting)
@@ -54,14 +55,24 @@ def solve_motion(
     has_depth = depths is not None or parallax(resting.camera_from_base, setting.centre) > ENOUGH_PARALLAX
     if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
         estimate, base_moves = _from_tracks(setting, resting, sightings, rest_of_stage)
+        if given is None and not base_moves:
+            estimate = _with_cameras(setting, estimate, sightings, setting.on_set(tracks, keys))
+            setting, estimate = setting.adopting(estimate), replace(estimate, zoom=1.0)
         return Motion(setting, estimate, True, base_moves, given is not None)
     setting = loosened(setting)
     return Motion(setting, solve_single_view(setting, masks, tracks, rest_of_stage), False, True, given is not None)
 
 
-def track_priors(setting: Setting) -> Priors:
+def _on_masks(keys: np.ndarray, masks: Masks) -> np.ndarray:
+    """With each frame that has a mask in place of the nearest key, so that tracks and outlines share their frames."""
+    masked = masked_frames(masks, len(keys))
+    nearest = np.abs(keys[:, None] - masked).argmin(0)
+    return np.union1d(np.delete(keys, nearest), [keys[0], *masked, keys[-1]])
+
+
+def track_priors(setting: Setting, weight: float = 1.0) -> Priors:
     """Just enough to carry a joint smoothly through frames in which nothing on its part is tracked."""
-    return Priors(radius=setting.radius, pivot=setting.centre, value_rate=0.1, value_bend=0.003)
+    return Priors(radius=setting.radius, pivot=setting.centre, value_rate=0.1 * weight, value_bend=0.003 * weight)
 
 
 def _from_tracks(
@@ -77,6 +88,23 @@ def _from_tracks(
     if _explained_shares(carried, tracks).mean() < (0.9 if hollow else MOVING_BASE_GAIN) * shares.mean():
         return standing.resting_at(0), False
     return _rooted_at_stillest(setting, carried, tracks).resting_at(0), True
+
+
+def _with_cameras(setting: Setting, estimate: Estimate, on_object: Sightings, on_set: Sightings) -> Estimate:
+    """The object's tracks sharpen the cameras too, once it is known how they move."""
+    freedom = replace(
+        everything(estimate, True), zoom=parallax(estimate.camera_from_base, setting.centre) > ENOUGH_PARALLAX
+    )
+    for _ in range(2):
+        still = explained(
+            replace(setting.resting(estimate.frames), camera_from_base=estimate.camera_from_base, zoom=estimate.zoom),
+            on_set,
+        )
+        evidence = Evidence(
+            explained(estimate, on_object).thinned(1200), priors=track_priors(setting), on_set=still.thinned(1000)
+        )
+        estimate = adjust(estimate, evidence, freedom, 5)[0]
+    return estimate
 
 
 def _explained_shares(estimate: Estimate, tracks: Sightings) -> np.ndarray:

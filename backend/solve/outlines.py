@@ -49,10 +49,15 @@ def evenly(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
-def trace(masks: Masks, cameras: Cameras, most_views: int, samples: int, noise: float) -> Outlines:
-    """`noise` is in radii of the object."""
-    shown = np.flatnonzero(masks.subject.any((1, 2)))
-    views = shown[evenly(len(shown), most_views)]
+def masked_frames(masks: Masks, most: int) -> np.ndarray:
+    """At most that many of the frames in which the object shows, evenly spread."""
+    shown = masks.frames[masks.subject.any((1, 2))]
+    return shown[evenly(len(shown), most)]
+
+
+def trace(masks: Masks, cameras: Cameras, frames: np.ndarray, samples: int, noise: float) -> Outlines:
+    """On those of the `frames` in which a mask shows the object. `noise` is in radii of the object."""
+    views = np.array([view for view in np.flatnonzero(np.isin(masks.frames, frames)) if masks.subject[view].any()])
     left, top, width, height = cv2.boundingRect(masks.subject[views].any(0).astype(np.uint8))
     margin = round(MARGIN * max(width, height))
     low, high = (

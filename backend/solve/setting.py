@@ -9,9 +9,9 @@ from ..footage.types import Depths, Masks
 from ..geometry.rigid import invert, rotate, transform, unit
 from ..take.types import Cameras
 from .adjust import fit_tracks
-from .cameras import SET_SCALES, track_noise
+from .cameras import SET_SCALES, track_noise, with_poses
 from .estimate import Estimate, poses_at
-from .outlines import trace
+from .outlines import masked_frames, trace
 from .sightings import Sightings, inverse_depth, sight
 from .terms.tracks import Scales
 
@@ -39,13 +39,23 @@ class Setting:
         poses = poses_at(self.world_from_base(estimate), estimate.frames, frames)
         return replace(estimate.at(frames), camera_from_base=self.resting(frames).camera_from_base @ poses)
 
+    def adopting(self, estimate: Estimate) -> "Setting":
+        """With the cameras that keep this estimate's base standing still."""
+        return replace(self, cameras=with_poses(self.cameras, self.at(estimate, np.arange(len(self.cameras.lens)))))
+
+    def on_set(self, tracks: Tracks, frames: np.ndarray) -> Sightings:
+        found = sight(tracks, ~tracks.on_subject, frames, self.cameras, None, self.noise, SET_SCALES)
+        return replace(found, expected=self._nearness(self.resting(frames)))
+
+    def _nearness(self, estimate: Estimate) -> np.ndarray:
+        return 1 / transform(estimate.camera_from_base, self.centre)[:, 2].clip(self.radius / 2)
+
     def sightings(self, tracks: Tracks, depths: Depths | None, estimate: Estimate, least: int = 3) -> Sightings:
         """The object's tracks on the estimate's frames."""
         scales = Scales(1.0, depth_pull=1.0, depth_range=2.5, surface_noise=1.0, surface_weight=0.0)
-        distances = transform(estimate.camera_from_base, self.centre)[:, 2].clip(self.radius / 2)
         return replace(
             sight(tracks, tracks.on_subject, estimate.frames, self.cameras, depths, self.noise, scales, least),
-            expected=1 / distances,
+            expected=self._nearness(estimate),
         )
 
 
@@ -56,7 +66,7 @@ def parallax(camera_from_base: np.ndarray, centre: np.ndarray) -> float:
 
 
 def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None, keys: np.ndarray) -> Setting:
-    outlines = trace(masks, cameras, 16, 64, 1.0)
+    outlines = trace(masks, cameras, masked_frames(masks, 16), 64, 1.0)
     resting = Estimate(keys, invert(cameras.world_from_camera[keys]))
     eyes, rays = (
         cameras.world_from_camera[outlines.frames, :3, 3],
@@ -77,11 +87,11 @@ def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None
     distance = float(np.median(distances))
 
     for noise in track_noise(cameras) * np.array(NOISE_STEPS):
-        on_set = sight(tracks, ~tracks.on_subject, keys, cameras, None, noise, SET_SCALES).thinned(400)
-        errors = fit_tracks(resting, replace(on_set, expected=on_set.expected / distance)).error
+        setting = Setting(cameras, centre, outlines.radius * distance, float(noise))
+        errors = fit_tracks(resting, setting.on_set(tracks, keys).thinned(400)).error
         if not len(errors) or np.quantile(errors, 0.2) < USUAL_ERROR:
             break
-    return Setting(cameras, centre, outlines.radius * distance, float(noise))
+    return setting
 
 
 def _given_distance(masks: Masks, depths: Depths | None) -> float | None:

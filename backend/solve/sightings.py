@@ -45,6 +45,13 @@ class Sightings:
         seen = np.ascontiguousarray(self.seen[:, start:stop])
         return replace(self, seen=seen, runs=self.runs.clip(start, stop) - start, expected=self.expected[start:stop])
 
+    def joined(self, other: "Sightings") -> "Sightings":
+        seen, runs, parts = (
+            np.concatenate(pair)
+            for pair in ((self.seen, other.seen), (self.runs, other.runs), (self.parts, other.parts))
+        )
+        return replace(self, seen=seen, runs=runs, parts=parts)
+
     def scaled(self, **changes: float) -> "Sightings":
         return replace(self, scales=self.scales._replace(**changes))
 

@@ -16,7 +16,7 @@ from ..geometry.rigid import transform
 from .adjust import Evidence, Freedom, Priors, adjust, everything, fit_tracks
 from .estimate import Estimate, corners_of
 from .guesses import Sweep, random_joint, sweep_of, with_random_boxes
-from .outlines import Outlines, evenly, trace
+from .outlines import Outlines, evenly, masked_frames, trace
 from .setting import Setting
 from .sightings import Sightings
 
@@ -79,7 +79,7 @@ def loosened(setting: Setting) -> Setting:
 
 
 def single_view_outlines(masks: Masks, setting: Setting) -> Outlines:
-    return trace(masks, setting.cameras, VIEWS, 240, OUTLINE_NOISE)
+    return trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE)
 
 
 def solve_single_view(setting: Setting, masks: Masks, tracks: Tracks, report: Callable[[float], None]) -> Estimate:

@@ -1,0 +1,124 @@
+"""Shape and motion together, for footage in which depth is measured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..footage.tracks import TrackingView, Tracks
+from ..footage.types import Depths, Frames, Masks
+from ..solve.adjust import Evidence, Freedom, Priors, adjust, everything
+from ..solve.between import fill_in
+from ..solve.estimate import Estimate, joined
+from ..solve.membership import decisive_parts, explained, part_errors
+from ..solve.motion import Motion, track_priors
+from ..solve.outlines import Outlines, evenly, trace
+from ..solve.setting import Setting
+from ..solve.sightings import Sightings
+from .carve import carve, seen_depths
+from .cover import cover, square_frame
+from .remodel import remodel
+from .retrack import retrack
+from .samples import Samples, surface_samples, voids_of
+
+SHAPE_VIEWS = 18
+OUTLINE_NOISE, SURFACE_NOISE = 0.008, 0.01  # object radii
+EVIDENCE_WEIGHT = 100.0  # of the outlines and of the surface, each as a whole
+VOID_WEIGHT = 100.0
+SOLID_PRICE = 0.015  # share of the cost that a solid must save
+SIGHTING_WEIGHT = 0.02  # a track's errors go together, and there are tens of thousands of sightings
+DEBUG = None
+
+
+@dataclass(frozen=True)
+class _Footage:
+    motion: Motion
+    masks: Masks
+    depths: Depths | None
+    outlines: Outlines  # on every solver frame that has a mask
+    on_set: Sightings | None  # if the cameras may still change
+
+    @property
+    def setting(self) -> Setting:
+        return self.motion.setting
+
+    @property
+    def priors(self) -> Priors:
+        return replace(track_priors(self.setting, SIGHTING_WEIGHT), size=0.02, place=0.2)
+
+
+def fit_measured(
+    frames: Frames, masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]
+) -> tuple[Estimate, Samples]:
+    """The estimate on every frame, and the surface samples that shaped it."""
+    setting, estimate = motion.setting, motion.estimate
+    outlines = replace(trace(masks, setting.cameras, estimate.frames, 260, OUTLINE_NOISE), weight=EVIDENCE_WEIGHT)
+    on_set = (
+        None
+        if motion.cameras_given or motion.base_moves
+        else explained(setting.resting(estimate.frames), setting.on_set(tracks, estimate.frames))
+    )
+    footage = _Footage(motion, masks, depths, outlines, on_set)
+    sightings = setting.sightings(tracks, depths, estimate)
+    DEBUG and DEBUG("joints", estimate, sightings)
+    estimate = _settled(footage, _shaped(footage, estimate, sightings, 0)[0], sightings, 10)
+    DEBUG and DEBUG("settled", estimate, sightings)
+    report(0.25)
+    closer = retrack(TrackingView(frames, masks), setting.cameras, estimate, setting.radius)
+    precise = setting.sightings(closer, depths, estimate, 4)
+    DEBUG and DEBUG("retracked", estimate, precise)
+    sightings = precise.joined(sightings)
+    report(0.5)
+    estimate = _settled(footage, estimate, sightings, 6)
+    DEBUG and DEBUG("settled", estimate, precise)
+    estimate, samples = _shaped(footage, estimate, sightings, 3)
+    report(0.85)
+    estimate = _settled(footage, estimate, sightings, 6)
+    DEBUG and DEBUG("final", estimate, precise)
+
+    def between(chunk: Estimate) -> Evidence:
+        return Evidence(
+            explained(chunk, setting.sightings(tracks, depths, chunk), 4.0).thinned(800), priors=track_priors(setting)
+        )
+
+    guess = setting.at(estimate, np.arange(frames.count))
+    return fill_in(guess, estimate.frames, between, replace(everything(guess, motion.base_moves), axes=())), samples
+
+
+def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds: int) -> tuple[Estimate, Samples]:
+    """With solids made afresh, the motion held as it is."""
+    setting, outlines = footage.setting, footage.outlines.pick(evenly(len(footage.outlines.frames), SHAPE_VIEWS))
+    samples = surface_samples(setting, estimate, sightings, footage.masks, footage.depths, outlines.frames)
+    few = estimate.during(np.searchsorted(estimate.frames, outlines.frames))
+    frames = []
+    for part, points in enumerate(samples.points):
+        touching = [joint for child, joint in enumerate(estimate.joints, 1) if part in (child, joint.parent)]
+        frames.append(square_frame(points, [joint.axis for joint in touching if joint.kind != "free"]))
+    hulls = carve(
+        few, outlines, seen_depths(outlines, samples.in_views), samples.points, frames, setting.centre, setting.radius
+    )
+    few = replace(few, solids=joined(*(cover(part, hull, [frames[part]]) for part, hull in enumerate(hulls))))
+    surface = _on_surface(samples.sightings.thinned(1200), setting)
+    voids = voids_of(few, samples, setting.radius, SURFACE_NOISE, VOID_WEIGHT)
+    few = remodel(few, Evidence(surface, outlines, footage.priors, voids), Freedom(solids=True), SOLID_PRICE, rounds)
+    return replace(estimate, solids=few.solids), samples
+
+
+def _on_surface(sightings: Sightings, setting: Setting) -> Sightings:
+    return sightings.scaled(
+        surface_noise=SURFACE_NOISE * setting.radius, surface_weight=EVIDENCE_WEIGHT / (len(sightings) + 50)
+    )
+
+
+def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps: int) -> Estimate:
+    """Shape, axes, values and, unless they were given, cameras in one adjustment, under tracks and outlines."""
+    for _ in range(2):
+        errors = part_errors(estimate, sightings)
+        members = sightings.pick(errors.min(0) < 6, decisive_parts(errors)[errors.min(0) < 6]).thinned(1600)
+        members = replace(_on_surface(members, footage.setting), weight=SIGHTING_WEIGHT)
+        on_set = footage.on_set and replace(footage.on_set.thinned(800), weight=SIGHTING_WEIGHT)
+        freedom = everything(estimate, footage.motion.base_moves or on_set is not None, solids=True)
+        estimate = adjust(
+            estimate, Evidence(members, footage.outlines, footage.priors, on_set=on_set), freedom, steps // 2
+        )[0]
+    return estimate
