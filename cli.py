@@ -169,6 +169,5 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # On macOS, torch and pycolmap each bring an OpenMP runtime, and the second to load aborts without this.
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
-    os.environ.setdefault("GLOG_minloglevel", "3")  # COLMAP logs each error that it also raises
     keep_freed_memory()
     app(prog_name="kinerig")

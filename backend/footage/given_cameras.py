@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from natsort import natsorted
 
+from ..colmap import pycolmap
 from ..errors import KinerigError
 from ..take.types import Cameras
 from .images import ENDINGS, NATURAL, bare_name, in_frame_order
@@ -75,7 +76,7 @@ def _entries(path: Path) -> list[dict[str, Any]]:
     listed = document.get("frames") if isinstance(document, dict) else None
     if not isinstance(listed, list) or not listed or not all(isinstance(entry, dict) for entry in listed):
         raise KinerigError(f'{path} has no list of "frames", so it is not a transforms.json.')
-    entries = []
+    entries: list[dict[str, Any]] = []
     for number, own in enumerate(listed, 1):
         entry = {key: value for source in (document, own) for key, value in source.items() if value is not None}
         entries.append(entry | {"number": number, "file_path": str(entry.get("file_path", ""))})
@@ -121,6 +122,7 @@ def _transforms_view(entry: dict[str, Any], footage_size: Size) -> _View:
     lens = (stated[0], stated[-1], number("cx", size[0] / 2), number("cy", size[1] / 2))
 
     model = "OPENCV_FISHEYE" if entry.get("is_fisheye") else str(entry.get("camera_model", "OPENCV")).upper()
+    distortion: Distortion | None
     if model == "OPENCV_FISHEYE":
         distortion = Distortion(model, lens + tuple(number(key, 0) for key in ("k1", "k2", "k3", "k4")), size)
     elif model in PINHOLE_MODELS + RADIAL_MODELS:
@@ -150,8 +152,6 @@ def _rigid(rows: Any) -> np.ndarray:
 
 
 def _colmap_views(path: Path) -> list[_View]:
-    import pycolmap
-
     places = (path, path / "0", path / "sparse", path / "sparse" / "0") if path.is_dir() else (path.parent,)
     folder = next((p for p in places if (p / "cameras.bin").is_file() or (p / "cameras.txt").is_file()), None)
     if folder is None:

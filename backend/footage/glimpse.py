@@ -56,7 +56,7 @@ def follow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> tuple[n
     there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, points.copy(), winSize=(WINDOW, WINDOW))
     back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, there, there.copy(), winSize=(WINDOW, WINDOW))
     in_view = ((there >= 0) & (there <= np.subtract(after.shape[::-1], 1))).all(axis=1)
-    return there, (found & returned).ravel().astype(bool) & in_view & (np.hypot(*(back - points).T) < ROUND_TRIP)
+    return there, np.logical_and(found, returned).ravel() & in_view & (np.hypot(*(back - points).T) < ROUND_TRIP)
 
 
 def departures(matches: np.ndarray, on_set: np.ndarray, on_object: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

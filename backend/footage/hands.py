@@ -126,4 +126,4 @@ def _near_object(hands: np.ndarray, subject: np.ndarray) -> np.ndarray:
     """With highlights and the gap to the object filled in."""
     whole = grow(grow(hands, 2 * TOUCH), -TOUCH - 1)
     distance = cv2.distanceTransform((~subject).view(np.uint8), cv2.DIST_L2, 3)
-    return whole & (distance < REACH * np.hypot(*cv2.boundingRect(subject.view(np.uint8))[2:]))
+    return whole & (distance < REACH * np.linalg.norm(cv2.boundingRect(subject.view(np.uint8))[2:]))

@@ -6,6 +6,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from ..colmap import pycolmap
+
 
 @dataclass(frozen=True)
 class Distortion:
@@ -26,8 +28,6 @@ def undistort(picture: np.ndarray, distortion: Distortion | None, interpolation:
 
 @lru_cache(maxsize=4)
 def _source_pixels(distortion: Distortion, width: int, height: int) -> np.ndarray:
-    import pycolmap
-
     camera = pycolmap.Camera(
         model=distortion.model, width=distortion.size[0], height=distortion.size[1], params=distortion.parameters
     )

@@ -82,7 +82,8 @@ class Video:
 
     def _survey(self, container: InputContainer, stream: av.VideoStream) -> list[float | None]:
         """The times of the frames that are shown. The header's count also takes in those that a trim hides."""
-        if any(entry.pos + entry.size > container.size for entry in stream.index_entries):
+        file_size = self.path.stat().st_size
+        if any(entry.pos + entry.size > file_size for entry in stream.index_entries):
             raise self._cut_short()
         times, end, ends_mid_packet = [], 0.0, False
         for packet in container.demux():
