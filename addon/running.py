@@ -80,7 +80,7 @@ class JobOperator:
             return {"CANCELLED"}
         if event.type == "TIMER":
             try:
-                status.progress = next(self.job)
+                progress = next(self.job)
             except StopIteration as done:
                 return succeed(self, done.value)
             except KinerigError as error:
@@ -88,7 +88,9 @@ class JobOperator:
             except Exception:
                 status.end()
                 raise
-            redraw()
+            if progress != status.progress:
+                status.progress = progress
+                redraw()
         return {"PASS_THROUGH"}
 
     def cancel(self, context: bpy.types.Context) -> None:
