@@ -8,14 +8,13 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
-from torch import Tensor
-
 from kinerig.backend.device import best_device
 from kinerig.backend.raster import splats as renderer
 from kinerig.backend.raster.kernels import REFERENCE
 from kinerig.backend.raster.silhouettes import render_silhouette
 from kinerig.backend.raster.splats import Splats, plain_harmonics, render_splats
+from scipy.spatial.transform import Rotation
+from torch import Tensor
 
 Step = Callable[[], object]
 ROUNDS = 5  # the contenders take turns, so that a busy spell does not fall on one of them

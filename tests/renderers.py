@@ -5,9 +5,8 @@ from unittest.mock import patch
 
 import pytest
 import torch
-from scipy.spatial.transform import Rotation
-
 from kinerig.backend.raster import kernels, silhouettes, splats
+from scipy.spatial.transform import Rotation
 
 SIZE = (53, 38)  # no multiple of any tile
 LENS = torch.tensor([60.0, 55.0, 24.0, 21.0])

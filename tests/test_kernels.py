@@ -5,7 +5,6 @@ import threading
 
 import pytest
 import torch
-
 from kinerig.backend.raster import kernels
 from kinerig.backend.raster.threads import on_every_thread
 
@@ -25,11 +24,9 @@ def test_an_error_in_a_worker_reaches_the_caller():
 
 @pytest.mark.parametrize("accelerator", ["mps", "cuda"])
 def test_an_accelerator_without_triton_leaves_drawing_to_the_cpu(accelerator, monkeypatch):
-    monkeypatch.setattr(kernels, "best_device", lambda: torch.device(accelerator))
-    monkeypatch.setattr(kernels, "kernels_for", kernels.kernels_for.__wrapped__)
     monkeypatch.setitem(sys.modules, "triton", None)
-    assert kernels.kernels_for(torch.device(accelerator)) is kernels.REFERENCE
-    assert kernels.drawing_device().type == "cpu"
+    device = torch.device(accelerator)
+    assert kernels.kernels_for.__wrapped__(device).workplace(device).type == "cpu"
 
 
 def test_triton_compiles_every_kernel_for_cuda():
@@ -40,9 +37,8 @@ def test_triton_compiles_every_kernel_for_cuda():
 
 def compile_for_cuda():
     import triton
-    from triton.backends.compiler import GPUTarget
-
     from kinerig.backend.raster import projection_triton, silhouettes_triton, splats_triton
+    from triton.backends.compiler import GPUTarget
 
     for kernel in (
         *(projection_triton.generated(16, is_backward) for is_backward in (False, True)),

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from renderers import LENS, SIZE, assert_all_close, pixel_centres, pose, values_and_gradients
-from scipy.ndimage import binary_dilation, binary_erosion
-
 from kinerig.backend.geometry import superquadric
 from kinerig.backend.raster.silhouettes import gauge, render_silhouette
+from renderers import LENS, SIZE, assert_all_close, pixel_centres, pose, values_and_gradients
+from scipy.ndimage import binary_dilation, binary_erosion
 
 KERNELS = ["numba", "triton"]
 ROUNDNESSES = [(0.02, 0.02), (1, 1), (0.02, 1), (1, 0.02), (0.3, 0.6)]
@@ -85,7 +84,10 @@ def test_gradients_match_finite_differences(roundness):
 
     numbers = torch.tensor([0.5, 0.8, 0.2, 0.2, -0.1, 3, 0.7, 0.4, 0.5, *roundness]).double().requires_grad_()
     differences = torch.stack([loss(numbers + step) - loss(numbers - step) for step in 0.02 * torch.eye(11)]) / 0.04
-    torch.testing.assert_close(torch.autograd.grad(loss(numbers), numbers)[0], differences, rtol=0.03, atol=60)
+    (gradient,) = torch.autograd.grad(loss(numbers), numbers)
+    torch.testing.assert_close(gradient[:9], differences[:9], rtol=0.03, atol=60)
+    # A few chords stand for a box's rounded corner, and do not move quite as it does.
+    torch.testing.assert_close(gradient[9:], differences[9:], rtol=0.1, atol=0)
 
 
 def test_the_edge_is_as_wide_as_the_softness():
@@ -122,6 +124,12 @@ def test_a_picture_of_nothing_is_clear(name, depths):
     inputs = poses, *(torch.ones(len(depths), *shape) for shape in ((3,), (2,), ())), LENS
     pictures, gradients = values_and_gradients(name, lambda *leaves: [render_silhouette(*leaves, SIZE)], inputs)
     assert not any(tensor.any() for tensor in pictures + gradients[:4])
+
+
+@pytest.mark.parametrize("arguments", [((1, -1, 1), (1, 1)), ((1, 1, 1), (0, 1)), ((1, 1, 1), (1, 1), 0)])
+def test_impossible_shapes_are_refused(arguments):
+    with pytest.raises(ValueError, match="must"):
+        alone(pose(shift=(0, 0, 3)), *arguments)
 
 
 def test_the_gauge_is_the_one_of_the_meshes():

@@ -3,13 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from kinerig.backend.raster.projection import BLUR, FAINTEST, MOST_OPAQUE
+from kinerig.backend.raster.splats import Splats, plain_harmonics, render_splats
 from renderers import LENS, SIZE, assert_all_close, pixel_centres, pose, values_and_gradients
 from scipy.spatial.transform import Rotation
 from scipy.special import sph_harm_y
-
-from kinerig.backend.raster import splats_reference
-from kinerig.backend.raster.projection import BLUR, FAINTEST, MOST_OPAQUE
-from kinerig.backend.raster.splats import Splats, plain_harmonics, render_splats
 
 KERNELS = ["numba", "triton"]
 CAMERAS = torch.stack([pose((0.1, -0.2, 0.3), (0.1, 0, 3)), pose((1, 2, 0), (0, 0.2, 2.5)), pose(shift=(0, 0, 1))])
@@ -71,13 +69,6 @@ def test_kernels_match_the_reference(name, splats, cameras, options):
     assert_all_close(found[1], expected[1], 1e-3)
     assert found[2].equal(expected[2])
     assert 0 < found[2].sum() < len(found[2])
-
-
-def test_the_reference_is_the_same_when_it_saves_memory(monkeypatch):
-    expected = outcome("reference", cloud(100), CAMERAS[0])
-    monkeypatch.setattr(splats_reference, "MOST_KEPT", 0)
-    monkeypatch.setattr(splats_reference, "BATCH", 50)
-    assert_all_close(outcome("reference", cloud(100), CAMERAS[0])[1], expected[1], 1e-4)
 
 
 def test_a_splat_is_its_covariance_projected_and_blurred():

@@ -8,7 +8,6 @@ from types import ModuleType
 
 import torch
 
-from ..device import best_device
 from . import silhouettes_cpu, silhouettes_reference, splats_cpu, splats_reference
 
 OLDEST_CUDA = 8  # compute capability that Triton supports
@@ -18,6 +17,10 @@ OLDEST_CUDA = 8  # compute capability that Triton supports
 class Kernels:
     splats: ModuleType  # with `project` and `composite`
     silhouettes: ModuleType  # with `blend`
+
+    def workplace(self, home: torch.device) -> torch.device:
+        """Where these kernels need the tensors that live on `home`."""
+        return torch.device("cpu") if self is NUMBA else home
 
 
 REFERENCE = Kernels(splats_reference, silhouettes_reference)
@@ -30,23 +33,16 @@ def triton_kernels() -> Kernels:
     return Kernels(splats_triton, silhouettes_triton)
 
 
-def drawing_device() -> torch.device:
-    """Where to keep what is drawn: on an accelerator that has kernels, or else on the CPU, which has its own."""
-    device = best_device()
-    return torch.device("cpu") if kernels_for(device) is REFERENCE else device
-
-
 @cache
 def kernels_for(device: torch.device) -> Kernels:
-    if device.type == "cpu":
-        return NUMBA
+    """An accelerator without Triton borrows the CPU's kernels, which need only the inputs and pictures copied."""
     if device.type != "cuda" or not find_spec("triton") or torch.cuda.get_device_capability(device)[0] < OLDEST_CUDA:
-        return REFERENCE
+        return NUMBA
     try:
         from triton.runtime import driver
 
         driver.active.get_current_target()  # builds Triton's launcher, for which it needs a C compiler
     except Exception as error:
-        warnings.warn(f"Triton cannot run here, so drawing is slower: {error}", stacklevel=1)
-        return REFERENCE
+        warnings.warn(f"Triton cannot run here, so the CPU draws: {error}", stacklevel=1)
+        return NUMBA
     return triton_kernels()

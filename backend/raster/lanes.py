@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 BLOCK = 4  # pixels along the side of a square that fills the lanes
@@ -23,13 +23,14 @@ INSTRUCTIONS = {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul"
 ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves the nearest whole number in the lowest bits
 POWER_OF_TWO = 0.009570102, 0.05591786, 0.24024745, 0.6931218, 0.99999926  # polynomial, to 3e-6 from -1/2 to 1/2
 
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # numba's own hints keep a parameter that callers never pass
 _SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "tape.py", "projection.py"))
 
 
-def kernel(function: Any, **options: bool) -> Any:
+def kernel(function: Any, **options: Any) -> Any:
     """Compile at first use. numba's cache only watches a kernel's own file, so the name vouches for the others."""
     function.__qualname__ += f"_{zlib.crc32(_SOURCES):08x}"
-    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    return njit(cache=True, nogil=True, error_model="numpy", **options)(function)
 
 
 def inlined(function: Any) -> Any:
@@ -169,7 +170,7 @@ def store_sums(_typing: Any, array: Any, offset: Any, several: Any) -> Any:
                 builder.fadd(*(shuffle(builder, *pair, range(first, 2 * WIDTH, 2)) for first in (0, 1)))
                 for pair in zip(sums[::2], sums[1::2], strict=True)
             ]
-        target = address(context, builder, array, *values[:2], len(several))
+        target = address(context, builder, array, values[0], values[1], len(several))
         builder.store(shuffle(builder, sums[0], sums[0], range(len(several))), target, align=4)
 
     return types.void(array, types.intp, several), emit
@@ -212,6 +213,17 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
         call(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, for_reading, keep_near, is_data])
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def claim(_typing: Any, counter: Any) -> Any:
+    """The next whole number from an int64 array of one, which no other thread gets."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        pointer = context.make_array(counter)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", pointer, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit
 
 
 def _block_rows(context: Any, builder: Any, picture: Any, values: Any, channels: int) -> list[Any]:

@@ -7,10 +7,9 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from torch import Tensor
 
-from .lanes import FLOATS, WIDTH, address, calculate, call, constant, kernel, shuffle
+from .lanes import FLOATS, WIDTH, address, calculate, call, constant, intrinsic, kernel, shuffle
 from .projection import CAMERA_SLOPED, COLUMNS, recorded
 from .tape import Number, steps
 from .threads import on_every_thread

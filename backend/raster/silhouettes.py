@@ -35,10 +35,13 @@ def render_silhouette(
         values.cpu().double().expand(*views, count, values.shape[-1]).flatten(0, -2)
         for values in (camera_from_primitive.flatten(-2), lens[..., None, :], half_size, roundness)
     )
+    if softness <= 0 or (sizes <= 0).any() or ((roundnesses <= 0) | (roundnesses >= 2)).any():
+        raise ValueError("Softness and half sizes must be positive, and the shapes convex.")
     lines, starts = _outlines(poses.view(-1, 4, 4)[:, :3], lenses, sizes, roundnesses)
-    lines, starts = (lines / (2 * softness)).float().to(opacities.device), starts.to(opacities.device)
-    clear = kernels_for(lines.device).silhouettes.blend(lines, starts, opacities.float().expand(shape), size)
-    return 1 - clear.view(*views, *size[::-1])
+    kernels = kernels_for(opacities.device)
+    polygons = (lines / (2 * softness)).float(), starts, opacities.float().expand(shape)
+    clear = kernels.silhouettes.blend(*(values.to(kernels.workplace(opacities.device)) for values in polygons), size)
+    return 1 - clear.view(*views, *size[::-1]).to(opacities.device)
 
 
 def _outlines(poses: Tensor, lenses: Tensor, half_size: Tensor, roundness: Tensor) -> tuple[Tensor, Tensor]:
@@ -49,9 +52,9 @@ def _outlines(poses: Tensor, lenses: Tensor, half_size: Tensor, roundness: Tenso
     """
     points, counts = _trace(*(values.detach().numpy() for values in (poses, lenses, half_size, roundness)))
     starts = np.append(0, counts.cumsum())
-    following = np.arange(1, len(points) + 1)
-    following[starts[1:][counts > 0] - 1] = starts[:-1][counts > 0]
-    owner, following = torch.from_numpy(np.repeat(np.arange(len(counts)), counts)), torch.from_numpy(following)
+    successors = np.arange(1, len(points) + 1)
+    successors[starts[1:][counts > 0] - 1] = starts[:-1][counts > 0]
+    owner, following = torch.from_numpy(np.repeat(np.arange(len(counts)), counts)), torch.from_numpy(successors)
 
     fx_fy, cx_cy = lenses[:, :, None].split(2, 1)
     pixel_from_primitive = torch.cat([fx_fy * poses[:, :2] + cx_cy * poses[:, 2:], poses[:, 2:]], 1)

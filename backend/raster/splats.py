@@ -51,7 +51,7 @@ def render_splats(
     one_sided: bool = False,
     near: float = NEAR,
 ) -> Rendering:
-    """Blend the splats from front to back, on the device that holds them.
+    """Blend the splats from front to back. The results are on the device that holds the splats.
 
     `camera_from_world` is a rigid (4, 4) and `lens` is (4,) fx, fy, cx, cy in pixels of `size`, which is width and
     height. Gradients reach both. For a rig, leave the splats in the rest frame, and give (parts, 4, 4) matrices
@@ -59,29 +59,26 @@ def render_splats(
 
     A splat is left out if its centre is less than `near` ahead or, with `one_sided`, if its third axis points away.
     """
-    kernels = kernels_for(splats.means.device).splats
-    poses = camera_from_world.reshape(-1, 16)[:, :12]
-    view = torch.cat([lens, lens.new_tensor([*size, near, not one_sided])])
-    cameras = torch.cat([poses, view.expand(len(poses), -1)], 1).to(splats.means)
-    tables = (
-        splats.means,
-        splats.rotations.flatten(1),
-        splats.scales,
-        splats.opacities[:, None],
-        splats.harmonics.flatten(1),
-    )
-    if part is None:
-        part = torch.zeros(len(splats.means), dtype=torch.int64, device=cameras.device)
+    home = splats.means.device
+    kernels = kernels_for(home)
+    device = kernels.workplace(home)
+    poses = camera_from_world.reshape(-1, 16)[:, :12].to(device)
+    view = torch.cat([lens.to(device), poses.new_tensor([*size, near, not one_sided])])
+    cameras = torch.cat([poses, view.expand(len(poses), -1)], 1).float()
+    columns = splats.means, splats.rotations, splats.scales, splats.opacities[:, None], splats.harmonics
+    tables = tuple(values.flatten(1).to(device) for values in columns)
+    part = torch.zeros(len(splats.means), dtype=torch.int64, device=device) if part is None else part.to(device)
     _check(part, cameras, tables, near)
-    footprints = kernels.project(part, cameras, *tables)
-    screen_gradients = footprints.new_zeros(len(footprints), 2)
+    footprints = kernels.splats.project(part, cameras, *tables)
+    screen_gradients = splats.means.new_zeros(len(footprints), 2)
 
     def keep(gradients: Tensor) -> None:
-        screen_gradients.add_(gradients[:, X : Y + 1])
+        screen_gradients.add_(gradients[:, X : Y + 1].to(home))
 
     if footprints.requires_grad:
         footprints.register_hook(keep)
-    return Rendering(*kernels.composite(footprints, size), screen_gradients)
+    colour, depth, alpha, in_view = (result.to(home) for result in kernels.splats.composite(footprints, size))
+    return Rendering(colour, depth, alpha, in_view, screen_gradients)
 
 
 def _check(part: Tensor, cameras: Tensor, tables: tuple[Tensor, ...], near: float) -> None:

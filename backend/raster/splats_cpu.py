@@ -19,6 +19,7 @@ from .lanes import (
     WIDTH,
     absolute,
     bits_less,
+    claim,
     if_less,
     inlined,
     kernel,
@@ -65,7 +66,7 @@ class _Composite(torch.autograd.Function):
         context: Any, footprints: Tensor, splats: np.ndarray, starts: np.ndarray, shape: tuple[int, int]
     ) -> tuple[Tensor, ...]:
         pictures = tuple(footprints.new_empty(*shape, *channels) for channels in ((3,), (), ()))
-        on_every_thread(_forward, _states(), footprints.detach().numpy(), splats, starts, _arrays(*pictures))
+        on_every_thread(_forward, *_workspace(), footprints.detach().numpy(), splats, starts, _arrays(*pictures))
         context.lists = splats, starts
         context.save_for_backward(footprints, *pictures)
         return pictures
@@ -75,7 +76,7 @@ class _Composite(torch.autograd.Function):
         footprints, *pictures = _arrays(*context.saved_tensors)
         splats, starts = context.lists
         sums, result = np.empty((len(splats), SLOPED), np.float32), np.empty_like(footprints)
-        on_every_thread(_backward, _states(), footprints, splats, starts, tuple(pictures), _arrays(*slopes), sums)
+        on_every_thread(_backward, *_workspace(), footprints, splats, starts, tuple(pictures), _arrays(*slopes), sums)
         _gather(footprints, splats, sums, result)
         return torch.from_numpy(result), None, None, None
 
@@ -84,23 +85,28 @@ def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
     return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
 
 
-def _states() -> np.ndarray:
-    """From PyTorch, which aligns them to cache lines."""
-    return torch.empty(torch.get_num_threads(), BLOCKS * BLOCK_FLOATS, dtype=torch.float32).numpy()
+def _workspace() -> tuple[np.ndarray, np.ndarray]:
+    """A state for each thread, from PyTorch, which aligns it to cache lines; and the count of cells taken."""
+    states = torch.empty(torch.get_num_threads(), BLOCKS * BLOCK_FLOATS, dtype=torch.float32)
+    return states.numpy(), np.zeros(1, np.int64)
 
 
 @kernel
 def _forward(
     worker: int,
-    workers: int,
+    _workers: int,
     states: np.ndarray,
+    counter: np.ndarray,
     footprints: np.ndarray,
     splats: np.ndarray,
     starts: np.ndarray,
     pictures: Any,
 ) -> None:
     state, (colour, depth, alpha) = states[worker], pictures
-    for cell in range(worker, len(starts) - 1, workers):
+    while True:
+        cell = claim(counter)
+        if cell >= len(starts) - 1:
+            return
         left, top, blocks = _locate(cell, alpha.shape)
         for at in range(0, len(state), BLOCK_FLOATS):
             store(state, at + LIGHT, spread(1))
@@ -133,8 +139,9 @@ def _forward(
 @kernel
 def _backward(
     worker: int,
-    workers: int,
+    _workers: int,
     states: np.ndarray,
+    counter: np.ndarray,
     footprints: np.ndarray,
     splats: np.ndarray,
     starts: np.ndarray,
@@ -143,7 +150,10 @@ def _backward(
     sums: np.ndarray,
 ) -> None:
     state = states[worker]
-    for cell in range(worker, len(starts) - 1, workers):
+    while True:
+        cell = claim(counter)
+        if cell >= len(starts) - 1:
+            return
         if starts[cell] == starts[cell + 1]:
             continue
         left, top, lit = _locate(cell, pictures[2].shape)

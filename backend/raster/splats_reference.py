@@ -1,15 +1,13 @@
-"""Splats in plain PyTorch, on any device: what the kernels are tested against, and what runs where there are none."""
+"""Splats in plain PyTorch, on any device: what the kernels are tested and timed against."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from torch.utils.checkpoint import checkpoint
 
 from .projection import DEPTH, FAINTEST, REACH_X, RED, SLOPED, X, Y, footprint
 
 TILE = 8  # pixels; of 4, 8 and 16 the fastest in benchmarks/splat_step.py
 BATCH = 4096  # pairs of a tile and a splat that are blended at once, so that the temporaries stay in cache
-MOST_KEPT = 1 << 20  # pairs; beyond this the temporaries would fill gigabytes, and are computed again instead
 
 
 def project(part: Tensor, cameras: Tensor, *tables: Tensor) -> Tensor:
@@ -39,9 +37,7 @@ def composite(footprints: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor
     gathered = listed.index_select(0, torch.cat([slots.flatten() for _, slots in batches]))
     blended = []
     for (members, slots), lists in zip(batches, gathered.split([slots.numel() for _, slots in batches]), strict=True):
-        arguments = lists.unflatten(0, slots.shape), members % columns * TILE, members // columns * TILE
-        is_large = len(splats) > MOST_KEPT
-        blended.append(checkpoint(_blend, *arguments, use_reentrant=False) if is_large else _blend(*arguments))
+        blended.append(_blend(lists.unflatten(0, slots.shape), members % columns * TILE, members // columns * TILE))
     picture = torch.cat(blended).index_select(0, tiles.argsort()).view(rows, columns, TILE, TILE, 5).transpose(1, 2)
     picture = picture.reshape(rows * TILE, columns * TILE, 5)[: size[1], : size[0]]
     return picture[..., :3], picture[..., 3], picture[..., 4], in_view
