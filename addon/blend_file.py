@@ -1,5 +1,7 @@
 """A take as a .blend file of its own."""
 
+import io
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import bpy
@@ -26,7 +28,8 @@ def write_blend(take: Take, path: Path) -> None:
         if image.filepath and Path(image.filepath).drive == path.drive:
             image.filepath_raw = bpy.path.relpath(image.filepath, start=str(path.parent))
     try:
-        bpy.ops.wm.save_as_mainfile(filepath=str(path), relative_remap=False, compress=True)
+        with redirect_stdout(io.StringIO()):  # it would announce the file, which may be only a draft
+            bpy.ops.wm.save_as_mainfile(filepath=str(path), relative_remap=False, compress=True)
     except RuntimeError as error:
         raise KinerigError(f"{path} could not be written: {str(error).strip().rpartition(': ')[2]}.") from error
 

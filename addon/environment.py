@@ -14,7 +14,7 @@ from .jobs import Exit, Job, Progress, failure, run
 
 PROJECT = Path(__file__).parent.parent
 SOURCES = ("pyproject.toml", "README.md", "LICENSE", "*.py", "addon/**/*", "backend/**/*")
-BACKEND_PYTHONS = ("3.11", "3.12", "3.13")
+BACKEND_PYTHONS = ("3.11", "3.12", "3.13", "3.14")  # those that torch, numba and pycolmap are all built for
 TORCH_INDEX = "https://download.pytorch.org/whl/{build}"
 CUDA_BUILD = "cu130"
 HALFWAY_LINES = 60  # pip prints about this many lines before a stage is half done

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from kinerig.addon.client import latest_progress
+from kinerig.addon.client import Backend, latest_progress
 from kinerig.addon.environment import FETCH_MODEL, Environment, find_python, torch_build
 from kinerig.addon.jobs import Progress, run, wait
 from kinerig.backend.errors import KinerigError
+from PIL import Image
 
 # The grandchild ignores polite signals, and holds a lock for as long as it lives.
 GRANDCHILD = """
@@ -45,6 +46,22 @@ def test_a_job_does_not_see_blenders_packages(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONHOME", str(tmp_path))
     report = "import site, sys; print(sys.argv[1] in sys.path, '' in sys.path, site.ENABLE_USER_SITE, 'é')"
     assert wait(run([sys.executable, "-c", report, tmp_path], last_line)).lines == ["False False False é"]
+
+
+def test_the_real_backend_gives_the_first_frame(tmp_path):
+    sample = Path(__file__).parent.parent / "sample" / "chest.mp4"
+    wait(Backend(Path(sys.executable), online=False).call("first-frame", sample, output=tmp_path / "é 1.png"))
+    with Image.open(tmp_path / "é 1.png") as picture:
+        assert picture.size == (640, 480)
+
+
+@pytest.mark.parametrize(("command", "options"), [("first-frame", {}), ("reconstruct", {"progress": "json"})])
+def test_the_real_backends_sentence_arrives_unchanged(tmp_path, command, options):
+    notes = tmp_path / "notes é.mp4"
+    notes.write_text("no video")
+    with pytest.raises(KinerigError) as raised:
+        wait(Backend(Path(sys.executable), online=False).call(command, notes, output=tmp_path / "x.png", **options))
+    assert str(raised.value) == f"{notes} is not a video."
 
 
 def test_progress_skips_what_libraries_print():
