@@ -44,7 +44,7 @@ class _Footage:
 
     @property
     def priors(self) -> Priors:
-        return replace(track_priors(self.setting, SIGHTING_WEIGHT), size=0.02, place=0.2)
+        return replace(track_priors(self.setting, SIGHTING_WEIGHT), size=0.02, place=0.2, tidiness=1.0)
 
 
 def fit_measured(
@@ -69,11 +69,11 @@ def fit_measured(
     DEBUG and DEBUG("retracked", estimate, precise)
     sightings = precise.joined(sightings)
     report(0.5)
-    estimate = _settled(footage, estimate, sightings, 6)
+    estimate = _settled(footage, estimate, sightings, 14)
     DEBUG and DEBUG("settled", estimate, precise)
     estimate, samples = _shaped(footage, estimate, sightings, 3)
     report(0.85)
-    estimate = _settled(footage, estimate, sightings, 6)
+    estimate = _settled(footage, estimate, sightings, 14)
     DEBUG and DEBUG("final", estimate, precise)
 
     def between(chunk: Estimate) -> Evidence:
@@ -119,6 +119,6 @@ def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps:
         on_set = footage.on_set and replace(footage.on_set.thinned(800), weight=SIGHTING_WEIGHT)
         freedom = everything(estimate, footage.motion.base_moves or on_set is not None, solids=True)
         estimate = adjust(
-            estimate, Evidence(members, footage.outlines, footage.priors, on_set=on_set), freedom, steps // 2
+            estimate, Evidence(members, footage.outlines, footage.priors, on_set=on_set), freedom, steps // 2, 1e-5
         )[0]
     return estimate

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.polytopes import BOX, CYLINDER, ELLIPSOID
+from ..geometry.polytopes import CYLINDER, ELLIPSOID
 from ..geometry.rigid import frame_about, invert, transform
 from ..solve.adjust import Evidence, Freedom, adjust, cost_of, fit_outlines, fit_tracks
-from ..solve.estimate import Estimate, boxes, chosen, corners_of, joined
+from ..solve.estimate import Estimate, boxes, carried, chosen, corners_of, joined
 from ..take.types import Primitives
 
 MOST_SOLIDS = 28
+HOPE = 6.0  # prices by which a change may still lose after two steps, and be fitted further
 ROUNDING_PRICE = 0.25  # of a solid's price; a box is kept unless a round shape does this much better
 
 
@@ -20,6 +21,7 @@ ROUNDING_PRICE = 0.25  # of a solid's price; a box is kept unless a round shape 
 class Change:
     removed: list[int]
     added: Primitives
+    bias: float = 0.0  # in prices, beyond the one for each solid that it adds
 
 
 def remodel(estimate: Estimate, evidence: Evidence, freedom: Freedom, price: float, rounds: int) -> Estimate:
@@ -38,7 +40,16 @@ def remodel(estimate: Estimate, evidence: Evidence, freedom: Freedom, price: flo
         estimate, cost = adjust(estimate, evidence, freedom, 8)
     estimate = _apply(estimate, evidence, list(_roundings(estimate.solids)), price * cost)
     estimate, cost = adjust(estimate, evidence, freedom, 8)
+    estimate = _apply(estimate, evidence, list(_handovers(estimate)), price * cost)
     return adjust(_simplified(estimate, evidence, price * cost), evidence, freedom, 8)[0]
+
+
+def _rougher(evidence: Evidence) -> Evidence:
+    """Half of the samples at twice the weight, for the many trials."""
+    assert evidence.outlines is not None and evidence.tracks is not None
+    tracks, outlines = evidence.tracks.pick(np.arange(0, len(evidence.tracks), 2)), evidence.outlines
+    tracks = replace(tracks, weight=2 * tracks.weight).scaled(surface_weight=2 * tracks.scales.surface_weight)
+    return replace(evidence, tracks=tracks, outlines=outlines.pick(np.arange(0, len(outlines.frames), 2)))
 
 
 def _changed(estimate: Estimate, changes: list[Change]) -> Estimate:
@@ -50,17 +61,20 @@ def _apply(estimate: Estimate, evidence: Evidence, changes: list[Change], price:
     """Fit each change alone, then take them from the best down for as long as each still pays."""
 
     def toll(change: Change) -> float:
-        rounded = (change.added.roundness != BOX).any() and len(change.removed) == len(change.added.part)
-        return price * (len(change.added.part) - len(change.removed) + ROUNDING_PRICE * rounded)
+        return price * (len(change.added.part) - len(change.removed) + change.bias)
 
-    cost, fitted = cost_of(estimate, evidence), []
+    rough = _rougher(evidence)
+    cost, fitted = cost_of(estimate, rough), []
     for change in changes:
         trial = _changed(estimate, [change])
         fresh = np.arange(len(trial.solids.part))[::-1] < len(change.added.part)
-        trial, reached = adjust(trial, evidence, Freedom(solids=fresh), 7, 0.002)
-        if reached + toll(change) < cost:
+        trial, reached = adjust(trial, rough, Freedom(solids=fresh), 2, 0.002)
+        if reached + toll(change) < cost + HOPE * price:
+            trial, reached = adjust(trial, rough, Freedom(solids=fresh), 6, 0.002)
+        if reached + toll(change) < cost + price / 2:
             fitted.append((reached + toll(change), replace(change, added=chosen(trial.solids, fresh))))
     taken: list[Change] = []
+    cost = cost_of(estimate, evidence)
     for _, change in sorted(fitted, key=lambda each: each[0]):
         trial = _changed(estimate, [*taken, change])
         clash = any(set(change.removed) & set(other.removed) for other in taken)
@@ -158,12 +172,26 @@ def _additions(estimate: Estimate, evidence: Evidence, rng: np.random.Generator)
             )
 
 
+def _handovers(estimate: Estimate) -> Iterator[Change]:
+    """A solid to a neighbouring part. What could be either's, like a foot under a swivel, is the parent's."""
+    for child, joint in enumerate(estimate.joints, 1):
+        step = joint.steps()[len(joint.values) // 2]
+        for giver, taker, move, bias in ((child, joint.parent, step, -0.5), (joint.parent, child, invert(step), 1.0)):
+            for index in np.flatnonzero(estimate.solids.part == giver):
+                one = replace(chosen(estimate.solids, [index]), part=np.zeros(1, int))
+                yield Change([index], replace(carried(one, move[None]), part=np.array([taker])), bias)
+
+
 def _roundings(solids: Primitives) -> Iterator[Change]:
     for index in range(len(solids.part)):
         one = chosen(solids, [index])
-        yield Change([index], replace(one, roundness=np.array([ELLIPSOID]), half_size=1.2 * one.half_size))
+        yield Change(
+            [index], replace(one, roundness=np.array([ELLIPSOID]), half_size=1.2 * one.half_size), ROUNDING_PRICE
+        )
         for order in ([0, 1, 2], [1, 2, 0], [2, 0, 1]):
             half = one.half_size[:, order] * (1.1, 1.1, 1)
             yield Change(
-                [index], replace(one, roundness=np.array([CYLINDER]), rotation=one.rotation[..., order], half_size=half)
+                [index],
+                replace(one, roundness=np.array([CYLINDER]), rotation=one.rotation[..., order], half_size=half),
+                ROUNDING_PRICE,
             )

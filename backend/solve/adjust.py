@@ -15,6 +15,7 @@ from .outlines import Outlines
 from .sightings import Sightings
 from .terms.outlines import outline_terms
 from .terms.structure import structure_terms
+from .terms.tidiness import tidiness_terms
 from .terms.tracks import track_terms
 from .terms.unknowns import FREE, HINGE, SLIDE, Moving, Solids, move_parts, place_solids
 from .terms.voids import void_terms
@@ -52,6 +53,7 @@ class Priors:
     typical_size: float | None = None
     place: float = 0.0  # per solid, of its centre from the present one
     structure: float = 0.0
+    tidiness: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def adjust(
 ) -> tuple[Estimate, float]:
     """The improved estimate and its cost. Stops early once a step gains less than the share `enough`."""
     problem = _Problem(estimate, evidence, freedom)
-    x, damping = problem.start, 1e-3
+    x, damping = problem.start, min(enough, 1e-3)
     cost, hessian, gradient = problem.linearise(x)
     for _ in range(steps if len(gradient) else 0):
         damped = hessian + np.diag(damping * (hessian.diagonal().clip(0) + problem.least_stiffness(hessian)))
@@ -108,7 +110,7 @@ def adjust(
                 continue
         if damping > 3:
             break
-        damping = max(damping * 10, 1e-3)
+        damping = max(damping * 10, min(enough, 1e-3))
     return problem.estimate_at(x), cost
 
 
@@ -302,6 +304,10 @@ class _Problem:
             cost += void_terms(hessian, gradient, solids, voids.points, voids.starts, voids.noise, voids.weight).sum()
         if evidence.outlines is not None:
             cost += self.add_outlines(hessian, gradient, moving, solids, evidence.outlines)[0].sum()
+        if priors.tidiness:
+            cost += tidiness_terms(
+                hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness
+            )
         if priors.structure:
             cost += structure_terms(
                 hessian,

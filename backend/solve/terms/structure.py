@@ -14,14 +14,14 @@ STEP = 1e-6
 
 
 @compiled
-def _nearest_axis(frame: np.ndarray, direction: Vector) -> int:
+def nearest_axis(frame: np.ndarray, direction: Vector) -> int:
     x, y, z = turned_back(frame, direction)
     return 0 if abs(x) >= max(abs(y), abs(z)) else 1 if abs(y) >= abs(z) else 2
 
 
 @compiled
 def _askew(residuals: np.ndarray, at: int, frame: np.ndarray, direction: Vector) -> None:
-    local, nearest = turned_back(frame, direction), _nearest_axis(frame, direction)
+    local, nearest = turned_back(frame, direction), nearest_axis(frame, direction)
     residuals[at], residuals[at + 1] = local[(nearest + 1) % 3] / SQUARE, local[(nearest + 2) % 3] / SQUARE
 
 
@@ -53,7 +53,7 @@ def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np
             )
             _askew(residuals, at, frames[solid], axis)
             offset = abs(dot(plus(row(frames[solid], 3), row(first, 3), -1.0), axis))
-            reach, width = first[4, _nearest_axis(first, axis)], frames[solid, 4, _nearest_axis(frames[solid], axis)]
+            reach, width = first[4, nearest_axis(first, axis)], frames[solid, 4, nearest_axis(frames[solid], axis)]
             residuals[at + 2] = max(offset - reach - width, 0.0) / (CONTACT * radius)
             residuals[at + 3] = max(offset + width - reach, 0.0) / (CENTRED * radius)
     for joint in range(len(tree)):
@@ -64,7 +64,7 @@ def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np
         parent, child = frames[main[tree[joint, 0]]], frames[main[joint + 1]]
         _askew(residuals, at, parent, axis)
         _askew(residuals, at + 2, child, axis)
-        along_parent, along_child = _nearest_axis(parent, axis), _nearest_axis(child, axis)
+        along_parent, along_child = nearest_axis(parent, axis), nearest_axis(child, axis)
         apart = dot(plus(row(child, 3), row(parent, 3), -1.0), axis)
         residuals[at + 4] = max(abs(apart) - parent[4, along_parent] - child[4, along_child], 0.0) / (CONTACT * radius)
         if tree[joint, 1] == HINGE:
@@ -79,7 +79,7 @@ def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np
         else:
             residuals[at + 5] = _outside(parent, row(child, 3), axis) / (CONTACT * radius)
             sideways = column(child, (along_child + 1) % 3)
-            residuals[at + 6] = dot(cross(sideways, column(parent, _nearest_axis(parent, sideways))), axis) / SQUARE
+            residuals[at + 6] = dot(cross(sideways, column(parent, nearest_axis(parent, sideways))), axis) / SQUARE
     return residuals
 
 
