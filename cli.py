@@ -169,5 +169,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # On macOS, torch and pycolmap each bring an OpenMP runtime, and the second to load aborts without this.
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+    # Threads that spin for long while they wait make the model four times slower beside a busy Blender.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     keep_freed_memory()
     app(prog_name="kinerig")

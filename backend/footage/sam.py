@@ -19,7 +19,7 @@ SIDE = 512  # pixels; half of what it was trained on, for much the same masks in
 MEMORIES = 3  # the first picture and the latest two; attending to the usual seven costs as much as the encoder
 PROMPTED_MEMORIES = 2  # the latest pictures in which the model was told the object
 MOST_GAIN = 2  # times the remembered area; a fresh answer that is larger has taken in the background
-SURE = 0.3  # the model's own estimate of a mask's overlap with the truth
+SURE = 0.5  # the model's own estimate of a mask's overlap with the truth
 MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 BOX_CORNERS, ON_OBJECT = (2, 3), 1  # the model's labels for prompt points
 
