@@ -7,7 +7,7 @@ import numpy as np
 
 from ..footage.tracks import TrackingView, Tracks
 from ..footage.types import Depths, Frames, Masks
-from ..solve.adjust import Evidence, Freedom, Priors, adjust, everything
+from ..solve.adjust import Evidence, Freedom, Priors, adjust, everything, fit_outlines
 from ..solve.between import fill_in
 from ..solve.estimate import Estimate, joined
 from ..solve.membership import decisive_parts, explained, part_errors
@@ -24,6 +24,7 @@ from .samples import Samples, surface_samples, voids_of
 SHAPE_VIEWS = 18
 OUTLINE_NOISE, SURFACE_NOISE = 0.008, 0.01  # object radii
 EVIDENCE_WEIGHT = 100.0  # of the outlines and of the surface, each as a whole
+MAX_OUTLINE_TRUST = 8.0  # times that, for masks that the model meets to a fraction of a pixel
 VOID_WEIGHT = 100.0
 SOLID_PRICE = 0.015  # share of the cost that a solid must save
 SIGHTING_WEIGHT = 0.02  # a track's errors go together, and there are tens of thousands of sightings
@@ -65,9 +66,9 @@ def fit_measured(
     DEBUG and DEBUG("settled", estimate, sightings)
     report(0.25)
     closer = retrack(TrackingView(frames, masks), setting.cameras, estimate, setting.radius)
-    precise = setting.sightings(closer, depths, estimate, 4)
+    precise = replace(setting, noise=setting.noise / 2).sightings(closer, depths, estimate, 4)
     DEBUG and DEBUG("retracked", estimate, precise)
-    sightings = precise.joined(sightings)
+    sightings = precise.joined(sightings.thinned(max(300, 1500 - len(precise))))
     report(0.5)
     estimate = _settled(footage, estimate, sightings, 14)
     DEBUG and DEBUG("settled", estimate, precise)
@@ -104,21 +105,29 @@ def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds:
     return replace(estimate, solids=few.solids), samples
 
 
-def _on_surface(sightings: Sightings, setting: Setting) -> Sightings:
+def _on_surface(sightings: Sightings, setting: Setting, trust: float = 1.0) -> Sightings:
     return sightings.scaled(
-        surface_noise=SURFACE_NOISE * setting.radius, surface_weight=EVIDENCE_WEIGHT / (len(sightings) + 50)
+        surface_noise=SURFACE_NOISE * setting.radius, surface_weight=trust * EVIDENCE_WEIGHT / (len(sightings) + 50)
     )
 
 
 def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps: int) -> Estimate:
     """Shape, axes, values and, unless they were given, cameras in one adjustment, under tracks and outlines."""
+    gaps = fit_outlines(estimate, footage.outlines)[1][footage.outlines.samples[..., 3] > 0]
+    trust = (
+        np.clip((footage.outlines.noise / (1.5 * np.median(np.abs(gaps)))) ** 2, 1, MAX_OUTLINE_TRUST)
+        if len(gaps)
+        else 1.0
+    )
+    outlines, priors = (
+        replace(footage.outlines, weight=trust * EVIDENCE_WEIGHT),
+        replace(footage.priors, tidiness=trust),
+    )
     for _ in range(2):
         errors = part_errors(estimate, sightings)
         members = sightings.pick(errors.min(0) < 6, decisive_parts(errors)[errors.min(0) < 6]).thinned(1600)
-        members = replace(_on_surface(members, footage.setting), weight=SIGHTING_WEIGHT)
+        members = replace(_on_surface(members, footage.setting, trust), weight=SIGHTING_WEIGHT)
         on_set = footage.on_set and replace(footage.on_set.thinned(800), weight=SIGHTING_WEIGHT)
         freedom = everything(estimate, footage.motion.base_moves or on_set is not None, solids=True)
-        estimate = adjust(
-            estimate, Evidence(members, footage.outlines, footage.priors, on_set=on_set), freedom, steps // 2, 1e-5
-        )[0]
+        estimate = adjust(estimate, Evidence(members, outlines, priors, on_set=on_set), freedom, steps // 2, 1e-5)[0]
     return estimate

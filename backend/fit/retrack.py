@@ -23,9 +23,10 @@ from .surface import mesh_primitives
 
 REFERENCES = 12
 PATCHES = 260  # per reference, at most
-STIFFNESS = 3.0  # of the warp that is left over; only errors in the model's shape need one
+BLUR = 0.7  # pixels
+STIFFNESS = 10.0  # of the warp that is left over; only errors in the model's shape need one
 HIDDEN = 0.06  # object radii behind the model's surface, past which a point is out of sight
-MIN_SQUEEZE, MAX_SPREAD = 0.45, 2.2  # of a patch in another frame, past which too much detail differs
+MIN_SQUEEZE, MAX_SPREAD = 0.4, 2.5  # of a patch in another frame, past which too much detail differs
 MAX_SHIFT = 14.0  # pixels from where the model puts a patch
 
 
@@ -92,7 +93,7 @@ def _follow(view: TrackingView, shots: list[_Shot], index: int, first_id: int, r
     margin = BORDER + int(MAX_SHIFT)
     crop = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
     depth, part = (np.ascontiguousarray(each[crop]) for each in (reference.depth, reference.part))
-    patches, centres = _patches(blurred(reference.grey[crop]), allowed[crop], part)
+    patches, centres = _patches(blurred(reference.grey[crop], BLUR), allowed[crop], part)
     rays = unproject(reference.lens, np.stack(np.mgrid[: view.size[1], : view.size[0]][::-1], -1)[crop] + 0.5)
     ids, (x, y), rows = first_id + np.arange(len(centres)), centres.T, []
     for sweep in (shots[index:], shots[index::-1]):
@@ -109,7 +110,7 @@ def _follow(view: TrackingView, shots: list[_Shot], index: int, first_id: int, r
             if not len(shown) or (shot is reference and rows):
                 continue
             trial = Patches(*(each[shown] for each in patches))
-            warped = blurred(cv2.remap(shot.grey, places[0], places[1], cv2.INTER_LINEAR))
+            warped = blurred(cv2.remap(shot.grey, places[0], places[1], cv2.INTER_LINEAR), BLUR)
             match = follow_patches(warped, trial, (centres + shifts)[shown].astype(np.float32), STIFFNESS)
             shift = trial.warp[:, :, 2] - centres[shown]
             good = matched(trial, match) & (np.linalg.norm(shift, axis=1) < MAX_SHIFT)

@@ -106,7 +106,7 @@ class _Flock:
 
     def advance(self, frame: int) -> None:
         before, self.grey = self.grey, self.view.grey(frame)
-        self.picture = blurred(self.grey.astype(np.float32))
+        self.picture = blurred(self.grey.astype(np.float32), BLUR)
         if not len(self.ids):
             return
         starts = self.patches.warp[:, :, 2].astype(np.float32)
@@ -154,8 +154,8 @@ class _Flock:
         return ids[keep], centres[keep]
 
 
-def blurred(grey: np.ndarray) -> np.ndarray:
-    return cv2.GaussianBlur(grey, (7, 7), BLUR)
+def blurred(grey: np.ndarray, blur: float) -> np.ndarray:
+    return cv2.GaussianBlur(grey, (7, 7), blur)
 
 
 def matched(patches: Patches, match: np.ndarray) -> np.ndarray:
