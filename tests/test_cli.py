@@ -13,12 +13,21 @@ from PIL import Image
 from scenes import make_scene
 
 KINERIG = [sys.executable, "-m", "kinerig"]
+WITHOUT = """
+import sys
+class Missing:
+    def find_spec(name, *_):
+        if name == {!r}:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Missing)
+from kinerig.cli import main
+main()
+"""
 
 
 def kinerig(*arguments, without=None, **options):
     """`without` names a module that the command will find missing."""
-    hide = f"import sys; sys.modules[{without!r}] = None; from kinerig.cli import main; main()"
-    command = [sys.executable, "-c", hide] if without else KINERIG
+    command = [sys.executable, "-c", WITHOUT.format(without)] if without else KINERIG
     return subprocess.run([*command, *arguments], capture_output=True, text=True, check=False, **options)
 
 

@@ -12,6 +12,7 @@ from .glimpse import evenly, glimpse, size_within
 from .hands import find_hands
 from .moving import moving_thing
 from .types import Frames, Masks
+from .weights import SAM, model_folder
 
 KEYFRAMES = 22
 SURVEYED = 120  # frames looked at to space the keyframes
@@ -24,6 +25,7 @@ LOADING = 0.25  # of the stage's time
 
 def find_masks(frames: Frames, box: Box | None, report: Callable[[float], None]) -> Masks:
     """Without a box, the object is what moves."""
+    model_folder(SAM)  # may fail, so it comes before the seconds that torch takes to load
     extent = np.reshape(box, (2, 2)) if box else _extent(_tidy(moving_thing(frames)))
     from .sam import Follower
 

@@ -4,7 +4,6 @@ from functools import cache
 from typing import Any
 
 import cv2
-import huggingface_hub
 import numpy as np
 import torch
 import transformers
@@ -12,9 +11,8 @@ from PIL import Image
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
 from ..device import best_device
-from ..errors import KinerigError
+from .weights import SAM, model_folder
 
-MODEL = "facebook/sam2.1-hiera-tiny"
 SIDE = 512  # pixels; half of what it was trained on, for much the same masks in a ninth of the time
 MEMORIES = 3  # the first picture and the latest two; attending to the usual seven costs as much as the encoder
 PROMPTED_MEMORIES = 2  # the latest pictures in which the model was told the object
@@ -96,7 +94,7 @@ class Follower:
 def _load_model() -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    folder = _model_folder()
+    folder = model_folder(SAM)
     config: Any = Sam2VideoConfig.from_pretrained(folder)
     config.image_size = config.prompt_encoder_config.image_size = SIDE
     config.vision_config.backbone_config.image_size = [SIDE, SIDE]
@@ -111,18 +109,3 @@ def _load_model() -> Any:
     model.num_maskmem = MEMORIES
     model.config.max_cond_frame_num = PROMPTED_MEMORIES
     return model.to(device).eval()
-
-
-def _model_folder() -> str:
-    """Once the model is here, nothing asks the network."""
-    huggingface_hub.logging.set_verbosity_error()
-    files = ["config.json", "model.safetensors"]
-    cached = [huggingface_hub.try_to_load_from_cache(MODEL, file) for file in files]
-    try:
-        is_here = all(isinstance(path, str) for path in cached)
-        return huggingface_hub.snapshot_download(MODEL, allow_patterns=files, local_files_only=is_here)
-    except Exception as error:  # the hub lets its HTTP client's own errors through
-        raise KinerigError(
-            f"The model {MODEL} could not be downloaded ({type(error).__name__}): "
-            "the first run needs the network, unless you give masks."
-        ) from error

@@ -1,0 +1,23 @@
+"""Fetching a pretrained model. This loads no torch, so a missing network is reported at once."""
+
+from pathlib import Path
+
+import huggingface_hub
+
+from ..errors import KinerigError
+
+SAM = "facebook/sam2.1-hiera-tiny"
+FILES = ["config.json", "model.safetensors"]
+
+
+def model_folder(name: str) -> Path:
+    """Once the model is here, nothing asks the network."""
+    huggingface_hub.logging.set_verbosity_error()
+    is_here = all(isinstance(huggingface_hub.try_to_load_from_cache(name, file), str) for file in FILES)
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES, local_files_only=is_here))
+    except Exception as error:  # the hub lets its HTTP client's own errors through
+        raise KinerigError(
+            f"The model {name} could not be downloaded ({type(error).__name__}): "
+            "the first run needs the network, unless you give masks."
+        ) from error
