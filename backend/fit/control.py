@@ -19,7 +19,7 @@ from ..models.articulation import Articulation
 from ..models.solids import Solids, array, tensor
 from ..solve.estimate import chosen, corners_of, joined
 from ..take.types import Primitives
-from .evidence import Evidence
+from .evidence import Evidence, Marks
 from .losses import occupancy
 
 RESTLESS_SHARE = 0.15  # of a primitive's Gaussians with large gradients, from which it is cloned
@@ -28,9 +28,14 @@ LARGE = 0.1  # half size from which a primitive is halved before it is cloned
 LINKED, COVERED, MINOR = 0.7, 0.8, 1 / 3  # shares of a primitive's volume, for the paper's merging
 FADED = 0.3  # opacity
 VOLUME_GAP = 10.0
-PRUNING_PRICE, MERGING_PRICE = 0.001, 0.004  # misfit that it is worth to be rid of a primitive
+PRUNING_PRICE, MERGING_PRICE = 0.002, 0.008  # misfit that it is worth to be rid of a primitive
 LEAST_FILL = 0.35  # of their common bounds by two primitives, for a merge to be worth trying
-MOST_PAIRS = 24
+MOST_PAIRS = 16
+HELD = 0.02  # by which a primitive may stick out of another and still count as inside
+LEVEL = 0.05  # between two sides that one plane may replace
+BOXY = 0.2  # roundness
+OVERHANG = 0.15  # beyond the marks, from which a side is in doubt
+FEWEST_MARKS = 50  # on a part, for their bounds to mean anything
 PASSES = 5
 INSIDE = 2 * qmc.Halton(3, scramble=False).random(129)[1:] - 1  # points spread through a primitive's bounding box
 
@@ -39,7 +44,7 @@ INSIDE = 2 * qmc.Halton(3, scramble=False).random(129)[1:] - 1  # points spread 
 class Change:
     removed: list[int]
     added: Primitives
-    price: float  # per primitive saved
+    worth: float  # the misfit that it may add
 
 
 def cloned(solids: Primitives, restless: np.ndarray) -> Primitives:
@@ -60,8 +65,10 @@ def cloned(solids: Primitives, restless: np.ndarray) -> Primitives:
 
 
 @torch.no_grad()
-def simplified(trained: Solids, evidence: Evidence, articulation: Articulation, frames: Tensor) -> Primitives:
-    """Merged and pruned for as long as that pays. Overlap is averaged over `frames`."""
+def simplified(
+    trained: Solids, evidence: Evidence, articulation: Articulation, frames: Tensor, boldness: float
+) -> Primitives:
+    """Merged and pruned for as long as that pays, at `boldness` times the prices. Overlap is averaged over `frames`."""
     device, poses = trained.centre.device, articulation(frames)
 
     def carry(points: np.ndarray, source: int, target: int) -> np.ndarray:
@@ -72,17 +79,18 @@ def simplified(trained: Solids, evidence: Evidence, articulation: Articulation, 
     solids, changes = trained, [*_prunings(trained), *_paper_merges(trained, poses, carry)]
     for _ in range(PASSES):
         before = solids.primitives()
-        after = _decide(before, [*changes, *_drops(before), *_unions(before)], evidence, device)
+        changes += [*_drops(before), *_unions(before), *_trims(before, evidence.marks)]
+        after = _decide(before, changes, evidence, boldness)
         if after is before:
             break
         solids, changes = Solids.of(after, device), []
     return solids.primitives()
 
 
-def _decide(solids: Primitives, changes: list[Change], evidence: Evidence, device: torch.device) -> Primitives:
+def _decide(solids: Primitives, changes: list[Change], evidence: Evidence, boldness: float) -> Primitives:
     """Takes the changes from the best down, for as long as each still pays."""
     everything = joined(solids, *(change.added for change in changes))
-    rows, count = evidence.rows(Solids.of(everything, device)), len(solids.part)
+    rows, count = evidence.rows(Solids.of(everything, evidence.filled.device)), len(solids.part)
     ends = count + np.cumsum([0, *(len(change.added.part) for change in changes)])
 
     def applied(kept: list[int], index: int) -> list[int]:
@@ -92,7 +100,7 @@ def _decide(solids: Primitives, changes: list[Change], evidence: Evidence, devic
         trial = applied(kept, index)
         if not set(changes[index].removed) <= set(kept) or set(everything.part[trial]) != set(solids.part):
             return -np.inf
-        return misfit - evidence.misfit(rows[trial]) + changes[index].price * (len(kept) - len(trial))
+        return misfit - evidence.misfit(rows[trial]) + boldness * changes[index].worth
 
     kept = first = list(range(count))
     misfit = evidence.misfit(rows[kept])
@@ -111,7 +119,7 @@ def _prunings(trained: Solids) -> Iterator[Change]:
         yield Change([row], nothing, MERGING_PRICE)
     order = np.argsort(volumes)
     for gap in np.flatnonzero(volumes[order[1:]] > VOLUME_GAP * volumes[order[:-1]]):
-        yield Change(list(order[: gap + 1]), nothing, PRUNING_PRICE)
+        yield Change(list(order[: gap + 1]), nothing, PRUNING_PRICE * (gap + 1))
 
 
 def _drops(solids: Primitives) -> Iterator[Change]:
@@ -142,7 +150,9 @@ def _paper_merges(
         rest, part = group[~minor | (group == largest)], solids.part[largest]
         centres = [carry(solids.centre[row, None], solids.part[row], part)[0] for row in rest]
         centre = np.average(centres, axis=0, weights=volumes[rest])
-        yield Change(list(group), replace(chosen(solids, [largest]), centre=centre[None]), MERGING_PRICE)
+        yield Change(
+            list(group), replace(chosen(solids, [largest]), centre=centre[None]), MERGING_PRICE * (len(group) - 1)
+        )
 
 
 def _unions(solids: Primitives) -> Iterator[Change]:
@@ -152,20 +162,47 @@ def _unions(solids: Primitives) -> Iterator[Change]:
         own = np.flatnonzero(solids.part == part)
         own = own[np.argsort(-volumes[own], kind="stable")]
         for group in [*map(list, combinations(own, 2)), *[list(own)] * (len(own) > 2)]:
-            bounds = [_bounds(chosen(solids, [row]), corners[group]) for row in group[:2]]
-            both = min(bounds, key=lambda each: each.half_size.prod())
-            inside = np.abs((corners[own] - both.centre) @ both.rotation[0]) < both.half_size + 0.01
-            held = own[inside.all((1, 2))]
-            options.append((volumes[held].sum() / both.half_size.prod(), list(held), both))
-    for fill, held, both in sorted(options, key=lambda each: -each[0])[:MOST_PAIRS]:
+            frames = solids.rotation[group[:2]]
+            like = group[np.ptp(corners[group].reshape(-1, 3) @ frames, axis=1).prod(1).argmin()]
+            sides = _sides(corners[own] @ solids.rotation[like])
+            bounds = sides[np.isin(own, group)].max(0)
+            held = (sides < bounds + HELD).all((1, 2))
+            fill = volumes[own[held]].sum() / bounds.mean(0).prod()
+            # Sides that are nearly level with each other are met half way, by their areas.
+            level = (sides[held] > bounds - LEVEL) * (volumes[own[held], None] / sides[held].mean(1))[:, None]
+            options.append((fill, list(own[held]), like, bounds, np.average(sides[held], axis=0, weights=level)))
+    for fill, held, like, bounds, levelled in sorted(options, key=lambda each: -each[0])[:MOST_PAIRS]:
         if fill > LEAST_FILL:
-            yield Change(held, both, MERGING_PRICE)
-            is_sharp, order = both.roundness.max() < 0.2, np.roll(np.arange(3), 2 - both.half_size.argmax())
+            yield Change(held, _within(solids, like, bounds), MERGING_PRICE * (len(held) - 1))
+            both = _within(solids, like, levelled)
+            yield Change(held, both, MERGING_PRICE * (len(held) - 1))
+            order = np.roll(np.arange(3), 2 - both.half_size.argmax())
             rod = replace(both, rotation=both.rotation[..., order], half_size=both.half_size[:, order])
-            yield Change(held, replace(rod, roundness=np.array([CYLINDER if is_sharp else BOX])), MERGING_PRICE)
+            other = CYLINDER if both.roundness.max() < BOXY else BOX
+            yield Change(held, replace(rod, roundness=np.array([other])), MERGING_PRICE * (len(held) - 1))
 
 
-def _bounds(like: Primitives, corners: np.ndarray) -> Primitives:
-    local = corners.reshape(-1, 3) @ like.rotation[0]
-    low, high = local.min(0), local.max(0)
-    return replace(like, centre=like.rotation @ (low + high) / 2, half_size=(high - low)[None] / 2)
+def _trims(solids: Primitives, marks: Marks) -> Iterator[Change]:
+    """A side that reaches far beyond every mark of its part, where no camera saw it, pulled back."""
+    points, owners = array(marks.points), array(marks.part)
+    for row, (corners, rotation) in enumerate(zip(corners_of(solids), solids.rotation, strict=True)):
+        own = points[owners == solids.part[row]]
+        if not marks.measured or len(own) < FEWEST_MARKS:
+            continue
+        sides, reached = _sides(corners @ rotation), _sides(own @ rotation) + HELD
+        for side in map(tuple, np.argwhere((sides > reached + OVERHANG) & (reached + sides[::-1] > HELD))):
+            for share in (1, 0.5):
+                trimmed = sides.copy()
+                trimmed[side] += share * (reached - sides)[side]
+                yield Change([row], _within(solids, row, trimmed), share * PRUNING_PRICE)
+
+
+def _sides(points: np.ndarray) -> np.ndarray:
+    """(..., 2, 3) how far (..., n, 3) points reach along each axis, and against it."""
+    return np.stack([points.max(-2), -points.min(-2)], -2)
+
+
+def _within(solids: Primitives, row: int, sides: np.ndarray) -> Primitives:
+    """That primitive with other sides, which are measured along its own axes."""
+    one = chosen(solids, [row])
+    return replace(one, centre=one.rotation @ (sides[0] - sides[1]) / 2, half_size=sides.mean(0, keepdims=True))

@@ -13,10 +13,12 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..geometry.camera import unproject
+from ..models.gaussians import Binding
 from ..models.solids import SHARPEST, Solids, array, tensor
 from ..raster.silhouettes import gauge
 from .targets import Targets
 
+MEASURED_NOISE, GUESSED_NOISE = 0.007, 0.03
 RAYS = 9000
 OUTLINE_REACH = 0.012  # from the outline, at which a pixel on the wrong side counts in full
 NEAR_OUTLINE = 0.05  # rays are drawn mostly from within this distance, where changes show
@@ -31,13 +33,29 @@ class Marks:
     points: Tensor
     eyes: Tensor
     part: Tensor
-    noise: float  # how far from the surface a sound point may lie
+    measured: bool  # or else taken from a surface that was guessed
+
+    @classmethod
+    def on(cls, solids: Solids, binding: Binding) -> "Marks":
+        """The bound points that no other primitive of their part covers, as guesses."""
+        points, rotations, _ = binding.frames(solids)
+        normals, part = rotations[..., 2], solids.part[binding.primitive]
+        above = cls(points + GUESSED_NOISE * normals, points, part, False)
+        pairs = (above.box_distances(solids) < 0).nonzero().T
+        exposed = torch.ones_like(part, dtype=torch.bool)
+        exposed[pairs[1, solids[pairs[0]].distance(above.points[pairs[1]]) < 0]] = False
+        return cls(points, points + normals, part, False)[exposed]
+
+    @property
+    def noise(self) -> float:
+        """How far from the surface a sound point may lie."""
+        return MEASURED_NOISE if self.measured else GUESSED_NOISE
 
     def __len__(self) -> int:
         return len(self.part)
 
     def __getitem__(self, rows: Tensor) -> "Marks":
-        return Marks(self.points[rows], self.eyes[rows], self.part[rows], self.noise)
+        return Marks(self.points[rows], self.eyes[rows], self.part[rows], self.measured)
 
     @torch.no_grad()
     def box_distances(self, solids: Solids) -> Tensor:
@@ -127,7 +145,7 @@ def _is_round(solids: Solids) -> Tensor:
 
 @torch.no_grad()
 def _crossings(solids: Solids, origins: Tensor, directions: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The `allowed` (n, m) pairs of a primitive and a ray that meets it, and how far along the ray is deepest inside."""
+    """The `allowed` (n, m) pairs of a primitive and a ray that meets it, and where on the ray is deepest inside."""
     starts = _local(solids, origins).div_(solids.half_size[..., None])
     ways = (solids.rotation / solids.half_size[:, None]).mT @ directions
     middles, spans = -starts / ways, ways.abs().reciprocal_()

@@ -30,6 +30,9 @@ EARLY = 0.25  # share of the training during which free parts are to turn rather
 SIDE_RATE, TURN_RATE, ROUNDNESS_RATE, OPACITY_RATE, COLOUR_RATE, NETWORK_RATE = 0.003, 0.002, 0.03, 0.04, 0.05, 1e-3
 LAST_RATE = 0.08  # share of them that is left at the end
 DAMPING = 0.3
+# The same for the last phase. The view-dependent colour is slow, so that the plain colour comes out as the mean.
+MEAN_RATE, FREE_TURN_RATE, SCALE_RATE, LOGIT_RATE, FREE_COLOUR_RATE, SHEEN_RATE = 1e-3, 0.02, 0.03, 0.1, 0.06, 0.01
+FREE_LAST_RATE = 0.1
 
 OUTLINE_VIEWS, MARKS, INSIDE_POINTS, TIMES = 3, 600, 16, 16  # drawn for each step
 BOUND_GAUSSIANS = 12_000  # on the whole surface, at most
@@ -44,19 +47,23 @@ class Lesson:
 
     outlines: Targets
     images: Targets  # the same frames, smaller
-    marks: Marks
     articulation: Articulation
     rng: np.random.Generator
 
 
 def shape_round(
-    start: Solids, lesson: Lesson, steps: int, stretch: tuple[float, float], report: Callable[[float], None]
+    start: Solids,
+    marks: Marks,
+    lesson: Lesson,
+    steps: int,
+    stretch: tuple[float, float],
+    report: Callable[[float], None],
 ) -> tuple[Solids, np.ndarray]:
     """Trains the primitives and the free parts' motion through `stretch`, two shares of the whole training.
     Also returns each primitive's share of Gaussians with large gradients."""
     outlines, images, articulation, rng = lesson.outlines, lesson.images, lesson.articulation, lesson.rng
     device, shapes = start.centre.device, TrainedSolids(start)
-    binding, colours, seen = _bind(start, images, articulation, BOUND_GAUSSIANS)
+    binding, colours, seen = bind(start, images, articulation, BOUND_GAUSSIANS)
     gaussians = BoundGaussians(binding[seen], colours[seen])
     owner = gaussians.binding.primitive
     part, order, screen_gradients = start.part[owner], _shuffled(len(images), rng), []
@@ -75,12 +82,12 @@ def shape_round(
             gaussians(solids), part_poses[0], images.lenses[view], images.size, part=part, one_sided=True
         )
         screen_gradients.append(rendering.screen_gradients)
-        marks = lesson.marks[tensor(rng.permutation(len(lesson.marks))[:MARKS], device)]
+        some = marks[tensor(rng.permutation(len(marks))[:MARKS], device)]
         loss = (
             IMAGE * losses.image(rendering, images.colours[view], images.inner[view])
             + OUTLINE * losses.outline(alpha, outlines.subject[views], outlines.known[views])
-            + SURFACE * losses.surface(solids, marks)
-            + FREE_SPACE * losses.free_space(solids, marks)
+            + SURFACE * losses.surface(solids, some)
+            + FREE_SPACE * losses.free_space(solids, some)
             + OVERLAP * losses.overlap(solids, poses[0], tensor(rng.uniform(-1, 1, (INSIDE_POINTS, 3)), device))
             + PARSIMONY * losses.parsimony(solids)
             + INVERSE_VOLUME * losses.inverse_volume(solids)
@@ -99,7 +106,8 @@ def shape_round(
         Group([shapes.turn], TURN_RATE, DAMPING),
         Group([shapes.roundness], ROUNDNESS_RATE, DAMPING),
         Group([shapes.opacity], OPACITY_RATE),
-        Group([gaussians.harmonics], COLOUR_RATE, DAMPING),
+        Group([gaussians.colour], COLOUR_RATE, DAMPING),
+        Group([gaussians.sheen], COLOUR_RATE, DAMPING),
         Group(list(articulation.parameters()), NETWORK_RATE),
     ]
     train(groups, loss_at, steps, (LAST_RATE ** stretch[0], LAST_RATE ** stretch[1]), after_step)
@@ -116,8 +124,7 @@ def free_gaussians(
     solids: Solids, targets: Targets, articulation: Articulation, quality: Quality, report: Callable[[float], None]
 ) -> Gaussians:
     """The last phase. Gaussians that no frame shows stay where they were bound, with the nearest seen colour."""
-    articulation.requires_grad_(False)
-    binding, colours, seen = _bind(solids, targets, articulation, quality.gaussians)
+    binding, colours, seen = bind(solids, targets, articulation, quality.gaussians)
     part, poses = solids.part[binding.primitive], articulation(targets.frames)
     gaussians = FreeGaussians(BoundGaussians(binding[seen], colours[seen])(solids))
     seen_part, order = part[seen], _shuffled(len(targets), np.random.default_rng(0))
@@ -135,7 +142,8 @@ def free_gaussians(
         Group([gaussians.turns], FREE_TURN_RATE, DAMPING),
         Group([gaussians.log_scales], SCALE_RATE, DAMPING),
         Group([gaussians.logits], LOGIT_RATE, DAMPING),
-        Group([gaussians.harmonics], FREE_COLOUR_RATE, DAMPING),
+        Group([gaussians.colour], FREE_COLOUR_RATE, DAMPING),
+        Group([gaussians.sheen], SHEEN_RATE, DAMPING),
     ]
     steps = quality.look_steps
     train(groups, loss_at, steps, (1, FREE_LAST_RATE), lambda step: report((step + 1) / steps))
@@ -149,11 +157,8 @@ def free_gaussians(
         return stored(whole, part)
 
 
-MEAN_RATE, FREE_TURN_RATE, SCALE_RATE, LOGIT_RATE, FREE_COLOUR_RATE, FREE_LAST_RATE = 1e-3, 0.02, 0.03, 0.1, 0.06, 0.1
-
-
 @torch.no_grad()
-def _bind(solids: Solids, targets: Targets, articulation: Articulation, most: int) -> tuple[Binding, Tensor, Tensor]:
+def bind(solids: Solids, targets: Targets, articulation: Articulation, most: int) -> tuple[Binding, Tensor, Tensor]:
     """About `most` points over the primitives, their colours, and which of them the footage shows."""
     poses = articulation(targets.frames)
     pixel = float((poses[:, 0, :3, 3].norm(dim=1) / targets.lenses[:, 0]).median())

@@ -21,15 +21,17 @@ from ..solve.outlines import evenly
 from ..take.types import Joint, Primitives, Skeleton
 from .control import cloned, simplified
 from .evidence import Evidence, Marks
-from .phases import Lesson, free_gaussians, shape_round
+from .phases import Lesson, bind, free_gaussians, shape_round
 from .shape import Model
 from .targets import Footage
 
 OUTLINE_SIDE, IMAGE_SIDE = 300, 128  # pixels across the object while its shape is trained
 MOST_MARKS = 3000
-MEASURED_NOISE, GUESSED_NOISE = 0.007, 0.03  # radii
 GUESS_SPACING = 0.08  # radii between the points that hold a guessed shape
 OVERLAP_FRAMES = 4
+ROUNDS_FOR_CLONES = 3  # that must follow: to part from their originals, and to settle if they are merged again
+LEAST_CORRECTION = 0.007  # radii, about a pixel; tracks place a free part more finely than training does
+LAST_BOLDNESS = 0.2  # no training follows the last changes, to mend what they cost
 SNAP = 0.07  # roundness this near to a box's or a circle's is taken to be just that
 SHAPE_SHARE = 0.65  # of the stage's time
 
@@ -70,72 +72,87 @@ class Units:
 def refine(frames: Frames, masks: Masks, model: Model, quality: Quality, report: Callable[[float], None]) -> Refined:
     device, corners = best_device(), corners_of(model.primitives).reshape(-1, 3)
     units = Units((corners.min(0) + corners.max(0)) / 2, float(np.linalg.norm(np.ptp(corners, axis=0))) / 2)
-    start = units.primitives(model.primitives)
-    articulation = _articulation(model, start, units, quality.deformation, device)
+    poses = rigid.invert(model.cameras.world_from_camera) @ model.skeleton.world_from_base
+    camera_from_base = rigid.pose(poses[:, :3, :3], rigid.transform(poses, units.origin) / units.length)
+    primitives, joints = units.primitives(model.primitives), tuple(map(units.joint, model.skeleton.joints))
     footage = Footage(frames, masks, model.cameras.lens, quality.views)
-    marks = _marks(model, Solids.of(start, device), units)
-    outlines, images = (footage.targets(side, device) for side in (OUTLINE_SIDE, IMAGE_SIDE))
-    lesson = Lesson(outlines, images, marks, articulation, np.random.default_rng(0))
-    primitives = _shape(start, lesson, quality, model.measured, lambda done: report(SHAPE_SHARE * done))
+
+    corrected: dict[int, Joint] = {}
+    if quality.rounds:
+        middles = _free_middles(primitives, joints) if quality.deformation else {}
+        articulation = Articulation(camera_from_base, joints, middles, device)
+        outlines, images = (footage.targets(side, device) for side in (OUTLINE_SIDE, IMAGE_SIDE))
+        lesson = Lesson(outlines, images, articulation, np.random.default_rng(0))
+        marks = _measured_marks(model, units, device)
+        primitives = _shape(primitives, marks, lesson, quality, lambda done: report(SHAPE_SHARE * done))
+        corrected = _corrected(articulation, primitives)
+
     gaussians = free_gaussians(
         Solids.of(primitives, device),
         footage.targets(quality.look_side, device),
-        articulation,
+        Articulation(camera_from_base, tuple(corrected.get(*each) for each in enumerate(joints)), {}, device),
         quality,
         lambda done: report(SHAPE_SHARE + (1 - SHAPE_SHARE) * done),
     )
-    joints, back = list(model.skeleton.joints), units.inverse()
-    for part in articulation.free:
-        joints[part - 1] = back.joint(articulation.baked()[part - 1])
-    by_size = np.lexsort((-primitives.half_size.prod(1), primitives.part))
-    skeleton = replace(model.skeleton, joints=tuple(joints))
-    return Refined(skeleton, back.primitives(chosen(primitives, by_size)), back.gaussians(gaussians))
+    back, by_size = units.inverse(), np.lexsort((-primitives.half_size.prod(1), primitives.part))
+    joints = tuple(back.joint(corrected[k]) if k in corrected else each for k, each in enumerate(model.skeleton.joints))
+    return Refined(
+        replace(model.skeleton, joints=joints), back.primitives(chosen(primitives, by_size)), back.gaussians(gaussians)
+    )
 
 
 def _shape(
-    start: Primitives, lesson: Lesson, quality: Quality, measured: bool, report: Callable[[float], None]
+    primitives: Primitives, measured: Marks | None, lesson: Lesson, quality: Quality, report: Callable[[float], None]
 ) -> Primitives:
-    device, frames, articulation = lesson.marks.points.device, lesson.outlines.frames, lesson.articulation
-    spread = frames[evenly(len(frames), OVERLAP_FRAMES)]
-    evidence = Evidence(lesson.marks, lesson.outlines, articulation(frames))
-    primitives = simplified(Solids.of(start, device), evidence, articulation, spread) if quality.rounds else start
+    """Without measured points, the surface as it stands takes their place: the pictures of one viewpoint would let
+    depth and thickness drift."""
+    frames, articulation = lesson.outlines.frames, lesson.articulation
+    solids, spread = Solids.of(primitives, frames.device), frames[evenly(len(frames), OVERLAP_FRAMES)]
+    binding, _, seen = bind(solids, lesson.images, articulation, MOST_MARKS)
+    judged = measured or Marks.on(solids, binding[seen])
+    evidence = Evidence(judged, lesson.outlines, articulation(frames))
+    primitives = simplified(solids, evidence, articulation, spread, 1.0)
     for number in range(quality.rounds):
+        solids, rounds_left = Solids.of(primitives, frames.device), quality.rounds - 1 - number
+        marks = measured or Marks.on(solids, Binding.grid(solids, GUESS_SPACING))
         stretch = number / quality.rounds, (number + 1) / quality.rounds
-        trained, restless = shape_round(Solids.of(primitives, device), lesson, quality.round_steps, stretch, report)
+        trained, restless = shape_round(solids, marks, lesson, quality.round_steps, stretch, report)
         if articulation.free:
-            evidence = Evidence(lesson.marks, lesson.outlines, articulation(frames))
-        if quality.cloning and measured and number == 0 and quality.rounds > 2:
+            evidence = Evidence(judged, lesson.outlines, articulation(frames))
+        if quality.cloning and measured and number % 2 == 0 and rounds_left >= ROUNDS_FOR_CLONES:
             primitives = cloned(trained.primitives(), restless)
         else:
-            primitives = simplified(trained, evidence, articulation, spread)
+            primitives = simplified(trained, evidence, articulation, spread, 1.0 if rounds_left else LAST_BOLDNESS)
     roundness = primitives.roundness
     roundness = np.select([roundness < SHARPEST + SNAP, roundness > ROUNDEST - SNAP], [SHARPEST, ROUNDEST], roundness)
     return replace(primitives, roundness=roundness)
 
 
-def _articulation(model: Model, solids: Primitives, units: Units, deforms: bool, device: torch.device) -> Articulation:
-    poses = rigid.invert(model.cameras.world_from_camera) @ model.skeleton.world_from_base
-    camera_from_base = rigid.pose(poses[:, :3, :3], rigid.transform(poses, units.origin) / units.length)
-    middles = {
+def _free_middles(solids: Primitives, joints: tuple[Joint, ...]) -> dict[int, np.ndarray]:
+    return {
         part: np.average(solids.centre[own], axis=0, weights=solids.half_size[own].prod(1))
-        for part, joint in enumerate(model.skeleton.joints, 1)
-        if deforms and joint.kind == "free" and (own := solids.part == part).any()
+        for part, joint in enumerate(joints, 1)
+        if joint.kind == "free" and (own := solids.part == part).any()
     }
-    return Articulation(camera_from_base, tuple(map(units.joint, model.skeleton.joints)), middles, device)
 
 
-def _marks(model: Model, solids: Solids, units: Units) -> Marks:
-    """The measured points. Where there are none, the solver's own surface stands in, since the pictures of one
-    viewpoint would let depth and thickness drift."""
-    device, landmarks = solids.centre.device, model.landmarks
+def _corrected(articulation: Articulation, solids: Primitives) -> dict[int, Joint]:
+    """By their index, the free joints that the pictures moved by more than they can be trusted with."""
+    corrected = {}
+    for index, (tracked, trained) in enumerate(zip(articulation.joints, articulation.baked(), strict=True)):
+        if index + 1 in articulation.free:
+            corners = corners_of(chosen(solids, solids.part == index + 1)).reshape(-1, 3)
+            before, after = (rigid.transform(each.steps()[:, None], corners) for each in (tracked, trained))
+            if np.linalg.norm(after - before, axis=-1).mean() > LEAST_CORRECTION:
+                corrected[index] = trained
+    return corrected
+
+
+def _measured_marks(model: Model, units: Units, device: torch.device) -> Marks | None:
+    landmarks = model.landmarks
     rows = np.flatnonzero(np.isin(landmarks.part, model.primitives.part))
-    if model.measured and len(rows):
-        rows = rows[evenly(len(rows), MOST_MARKS)]
-        columns = units.points(landmarks.points[rows]), units.points(landmarks.eyes[rows]), landmarks.part[rows]
-        points, eyes, part = (tensor(each, device) for each in columns)
-        return Marks(points, eyes, part, MEASURED_NOISE)
-    binding = Binding.grid(solids, GUESS_SPACING)
-    points, rotations, _ = binding.frames(solids)
-    marks = Marks(points, points + rotations[..., 2], solids.part[binding.primitive], GUESSED_NOISE)
-    exposed = marks.box_distances(solids).amin(0) > -MEASURED_NOISE
-    return marks[exposed]
+    if not (model.measured and len(rows)):
+        return None
+    rows = rows[evenly(len(rows), MOST_MARKS)]
+    points, eyes = (tensor(units.points(each[rows]), device) for each in (landmarks.points, landmarks.eyes))
+    return Marks(points, eyes, tensor(landmarks.part[rows], device), True)

@@ -36,7 +36,7 @@ class Footage:
     """Up to `count` frames in which the object shows, read once."""
 
     def __init__(self, frames: Frames, masks: Masks, lenses: np.ndarray, count: int) -> None:
-        shown = np.array([row for row, subject in enumerate(masks.subject) if (subject & ~masks.occluder[row]).any()])
+        shown = np.flatnonzero(masks.subject.any((1, 2)))
         rows = shown[evenly(len(shown), count)]
         self.frames, self.lenses = masks.frames[rows], lenses[masks.frames[rows]]
         boxes = np.array([cv2.boundingRect(masks.subject[row].astype(np.uint8)) for row in rows])

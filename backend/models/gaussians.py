@@ -101,12 +101,15 @@ class BoundGaussians(nn.Module):
     def __init__(self, binding: Binding, colours: Tensor) -> None:
         super().__init__()
         self.binding = binding
-        self.harmonics = nn.Parameter(pad(plain_harmonics(colours), (0, 0, 0, HARMONICS - 1)))
+        self.colour = nn.Parameter(plain_harmonics(colours))
+        self.sheen = nn.Parameter(colours.new_zeros(len(colours), HARMONICS - 1, 3))
 
     def forward(self, solids: Solids) -> Splats:
         means, rotations, spacing = self.binding.frames(solids)
         opacities = OPACITY * solids.opacity.index_select(0, self.binding.primitive)
-        return Splats(means, rotations, pad(SPREAD * spacing, (0, 1)), opacities, self.harmonics)
+        return Splats(
+            means, rotations, pad(SPREAD * spacing, (0, 1)), opacities, torch.cat([self.colour, self.sheen], 1)
+        )
 
 
 class FreeGaussians(nn.Module):
@@ -114,15 +117,16 @@ class FreeGaussians(nn.Module):
         super().__init__()
         widths = start.scales[:, :2]
         scales = torch.cat([widths, torch.maximum(start.scales[:, 2:], THICKNESS * widths.amin(1, keepdim=True))], 1)
-        self.means = nn.Parameter(start.means.detach().clone())
+        self.means = nn.Parameter(start.means.detach().contiguous().clone())
         self.turns = nn.Parameter(start.rotations.detach().mT[:, :2].contiguous())
         self.log_scales = nn.Parameter(scales.detach().log())
         self.logits = nn.Parameter(start.opacities.detach().logit())
-        self.harmonics = nn.Parameter(start.harmonics.detach().clone())
+        self.colour = nn.Parameter(start.harmonics[:, :1].detach().clone())
+        self.sheen = nn.Parameter(start.harmonics[:, 1:].detach().clone())  # the harmonics that depend on the view
 
     def forward(self) -> Splats:
-        rotations = rotation_from_6d(self.turns)
-        return Splats(self.means, rotations, self.log_scales.exp(), self.logits.sigmoid(), self.harmonics)
+        rotations, harmonics = rotation_from_6d(self.turns), torch.cat([self.colour, self.sheen], 1)
+        return Splats(self.means, rotations, self.log_scales.exp(), self.logits.sigmoid(), harmonics)
 
 
 def stored(splats: Splats, part: Tensor) -> Gaussians:
