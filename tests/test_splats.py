@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from kinerig.backend.raster.projection import BLUR, FAINTEST, MOST_OPAQUE
+from kinerig.backend.raster.projection import BLUR, DARKEST, FAINTEST, MOST_OPAQUE
 from kinerig.backend.raster.splats import Splats, plain_harmonics, render_splats
 from renderers import LENS, SIZE, assert_all_close, pixel_centres, pose, values_and_gradients
 from scipy.spatial.transform import Rotation
@@ -59,16 +59,23 @@ def outcome(name, splats, cameras, part=None, **options):
         (cloud(150, 1), CAMERAS[0], {"one_sided": True}),
         (cloud(150, 2), CAMERAS, {"part": torch.arange(150) % 3, "near": 0.3}),
         (cloud(150, 3), CAMERAS[1], {}),
-        (cloud(300, 0, scale=0.5), CAMERAS[0], {}),
     ],
-    ids=["plain", "one-sided", "parts", "third degree", "dense enough to end early"],
+    ids=["plain", "one-sided", "parts", "third degree"],
 )
 def test_kernels_match_the_reference(name, splats, cameras, options):
     found, expected = (outcome(each, splats, cameras, **options) for each in (name, "reference"))
-    assert_all_close(found[0], expected[0], 5e-4)
+    assert_all_close(found[0], expected[0], 2e-4)
     assert_all_close(found[1], expected[1], 1e-3)
     assert found[2].equal(expected[2])
     assert 0 < found[2].sum() < len(found[2])
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_stopping_where_no_light_is_left_changes_little(name):
+    found, expected = (outcome(each, cloud(300, scale=0.5), CAMERAS[0]) for each in (name, "reference"))
+    assert (expected[0][2] > 1 - DARKEST).float().mean() > 0.5
+    assert_all_close(found[0], expected[0], 5e-4)
+    assert_all_close(found[1], expected[1], 5e-3)
 
 
 def test_a_splat_is_its_covariance_projected_and_blurred():

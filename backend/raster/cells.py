@@ -22,7 +22,8 @@ def sort_into_cells(footprints: np.ndarray, size: tuple[int, int]) -> tuple[np.n
     order = _sort(footprints, footprints.view(np.uint32), *size, boxes, in_view, corners, keys, places)
     starts = np.append(0, corners.cumsum(0).cumsum(1)[:rows, :columns].cumsum())
     splats = np.empty(starts[-1], np.uint32)
-    on_every_thread(_deal, order, boxes, starts[:-1].reshape(rows, columns).copy(), splats)
+    order = order.astype(np.uint32)
+    on_every_thread(_deal, order, boxes.take(order, 0), starts[:-1].reshape(rows, columns).astype(np.uint64), splats)
     return splats, starts, in_view
 
 
@@ -74,14 +75,14 @@ def _sort(
 def _deal(
     worker: int, workers: int, order: np.ndarray, boxes: np.ndarray, places: np.ndarray, splats: np.ndarray
 ) -> None:
+    """Put each splat into its cells. `boxes` follows `order`, and `places` is where each cell's next one goes."""
     band = np.empty(len(order) + 1, np.uint32)
     for row in range(worker, len(places), workers):
-        count = 0
-        for key in order:
-            splat = np.uint32(key)
-            band[count] = splat
-            count += (boxes[splat, TOP] <= row) & (row < boxes[splat, BOTTOM])
-        for splat in band[:count]:
-            for column in range(boxes[splat, LEFT], boxes[splat, RIGHT]):
-                splats[places[row, column]] = splat
-                places[row, column] += 1
+        count = np.uint64(0)
+        for rank in range(len(order)):
+            band[count] = rank
+            count += np.uint64((boxes[rank, TOP] <= row) & (row < boxes[rank, BOTTOM]))
+        for rank in band[:count]:
+            for column in range(boxes[rank, LEFT], boxes[rank, RIGHT]):
+                splats[places[row, np.uint64(column)]] = order[rank]
+                places[row, np.uint64(column)] += 1

@@ -69,6 +69,13 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any
     return builder.bitcast(start, ir.VectorType(ir.FloatType(), length).as_pointer())
 
 
+def fetch(builder: Any, pointer: Any) -> None:
+    """Start bringing an address into the cache. It need not be valid."""
+    for_reading, keep_near, is_data = map(cgutils.int32_t, (0, 3, 1))
+    operands = [builder.bitcast(pointer, cgutils.voidptr_t), for_reading, keep_near, is_data]
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), operands)
+
+
 def _widen(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> list[Any]:
     widened = []
     for kind, value in zip(signature.args, values, strict=True):
@@ -160,6 +167,20 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def add_row(_typing: Any, target: Any, target_offset: Any, source: Any, source_offset: Any, length: Any) -> Any:
+    """`length` must be a constant."""
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        total = address(context, builder, target, values[0], values[1], length.literal_value)
+        term = address(context, builder, source, values[2], values[3], length.literal_value)
+        builder.store(builder.fadd(builder.load(total, align=4), builder.load(term, align=4)), total, align=4)
+
+    return types.void(target, types.intp, source, types.intp, length), emit
+
+
+@intrinsic
 def store_sums(_typing: Any, array: Any, offset: Any, several: Any) -> Any:
     """Sum each of a tuple of lanes, and store the sums side by side."""
 
@@ -208,9 +229,7 @@ def store_block(_typing: Any, picture: Any, top: Any, left: Any, planes: Any) ->
 @intrinsic
 def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        pointer = builder.bitcast(address(context, builder, array, *values), cgutils.voidptr_t)
-        for_reading, keep_near, is_data = map(cgutils.int32_t, (0, 3, 1))
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, for_reading, keep_near, is_data])
+        fetch(builder, address(context, builder, array, *values))
 
     return types.void(array, types.intp), emit
 

@@ -8,9 +8,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from torch import Tensor
+from torch.nn.functional import pad
 
-from .lanes import FLOATS, WIDTH, address, calculate, call, constant, intrinsic, kernel, shuffle
-from .projection import CAMERA_SLOPED, COLUMNS, recorded
+from .lanes import FLOATS, WIDTH, add_row, address, calculate, call, constant, fetch, intrinsic, kernel, shuffle
+from .projection import CAMERA_COLUMNS, CAMERA_SLOPED, COLUMNS, recorded
 from .tape import Number, steps
 from .threads import on_every_thread
 
@@ -30,9 +31,11 @@ class Project(torch.autograd.Function):
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         part, cameras, *tables = context.saved_tensors
         results = [torch.empty_like(table) for table in tables]
-        totals = np.zeros((torch.get_num_threads(), *cameras.shape))
-        on_every_thread(_backward, *_arguments(part, [cameras, *tables, slopes[0].contiguous()], results), totals)
-        return None, torch.from_numpy(totals.sum(0, dtype=np.float32)), *results
+        totals = cameras.new_zeros(torch.get_num_threads(), len(cameras), CAMERA_SLOPED)  # a cache line a row
+        on_every_thread(
+            _backward, *_arguments(part, [cameras, *tables, slopes[0].contiguous()], results), totals.numpy()
+        )
+        return None, pad(totals.sum(0), (0, CAMERA_COLUMNS - CAMERA_SLOPED)), *results
 
 
 def _arguments(part: Tensor, inputs: list[Tensor], results: list[Tensor]) -> tuple[Any, ...]:
@@ -54,16 +57,11 @@ def _backward(
 ) -> None:
     blocks = -(-len(part) // WIDTH)
     camera_slopes = np.empty((WIDTH, CAMERA_SLOPED), np.float32)
-    total = np.zeros((totals.shape[1], CAMERA_SLOPED))  # in `totals`, two workers would share a cache line
     for block in range(blocks * worker // workers, blocks * (worker + 1) // workers):
         _run(terms, block * WIDTH, part, inputs, (camera_slopes, *results))
         for lane in range(min(WIDTH, len(part) - block * WIDTH)):
-            camera = part[block * WIDTH + lane]
-            for column in range(CAMERA_SLOPED):
-                total[camera, column] += camera_slopes[lane, column]
-    for camera in range(len(total)):
-        for column in range(CAMERA_SLOPED):
-            totals[worker, camera, column] = total[camera, column]
+            camera = worker * totals.shape[1] + part[block * WIDTH + lane]
+            add_row(totals, camera * CAMERA_SLOPED, camera_slopes, lane * CAMERA_SLOPED, CAMERA_SLOPED)
 
 
 @intrinsic
@@ -84,17 +82,27 @@ def _run(_typing: Any, terms: Any, first: Any, part: Any, inputs: Any, results: 
             offsets = (builder.add(builder.mul(row, index(width)), index(start)) for row in rows)
             return [address(context, builder, inputs[0], array, at, min(WIDTH, width - start)) for at in offsets]
 
+        sources = list(zip(cgutils.unpack_tuple(builder, values[3]), read, strict=True))
+        targets = list(zip(cgutils.unpack_tuple(builder, values[4]), written, strict=True))
         known: dict[Number, Any] = {}
-        for place, (array, table) in enumerate(zip(cgutils.unpack_tuple(builder, values[3]), read, strict=True)):
+        for place, (array, table) in enumerate(sources):
             source = [builder.load(builder.gep(parts.data, [row])) for row in rows] if place == CAMERAS else rows
             for start in range(0, len(table), WIDTH):
                 loaded = [builder.load(pointer, align=4) for pointer in pointers(array, source, len(table), start)]
                 known.update(zip(table[start:], _transpose(builder, loaded), strict=False))
-        for number in steps([number for table in written for number in table]):
-            if number.operands:
-                operands = [known[each] if isinstance(each, Number) else constant(each) for each in number.operands]
-                known[number] = _step(builder, number.operation, operands)
-        for place, (array, table) in enumerate(zip(cgutils.unpack_tuple(builder, values[4]), written, strict=True)):
+        # A block is too long for the CPU to see the next one coming, so its cache lines are asked for along the way.
+        lines = []
+        for array, table in [*sources[1:], *targets[is_backward:]]:
+            offset = builder.mul(builder.add(values[1], index(WIDTH)), index(len(table)))
+            upcoming = address(context, builder, inputs[0], array, offset)
+            lines += [builder.gep(upcoming, [index(line)]) for line in range(len(table))]
+        todo = [number for number in steps([number for table in written for number in table]) if number.operands]
+        for done, number in enumerate(todo):
+            operands = [known[each] if isinstance(each, Number) else constant(each) for each in number.operands]
+            known[number] = _step(builder, number.operation, operands)
+            for line in lines[len(lines) * done // len(todo) : len(lines) * (done + 1) // len(todo)]:
+                fetch(builder, line)
+        for place, (array, table) in enumerate(targets):
             target = lanes if is_backward and place == CAMERAS else rows
             for start in range(0, len(table), WIDTH):
                 columns = [known[number] for number in table[start : start + WIDTH]]

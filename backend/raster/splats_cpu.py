@@ -18,6 +18,7 @@ from .lanes import (
     BLOCK,
     WIDTH,
     absolute,
+    add_row,
     bits_less,
     claim,
     if_less,
@@ -39,13 +40,15 @@ from .threads import on_every_thread
 
 SIDE = CELL // BLOCK
 BLOCKS = SIDE * SIDE
-# Where a block keeps the light that is left, its four sums (or their slopes), and the worth of all that is behind.
-LIGHT, REDS, GREENS, BLUES, DEPTHS, BEHIND, BLOCK_FLOATS = range(0, 7 * WIDTH, WIDTH)
+# Where a block keeps the light that is left, its four sums (or their slopes), the worth to the loss of all that is
+# behind, and the present splat's cover.
+LIGHT, REDS, GREENS, BLUES, DEPTHS, BEHIND, COVER, BLOCK_FLOATS = range(0, 8 * WIDTH, WIDTH)
+PIXELS = BLOCKS * BLOCK_FLOATS  # where the state keeps an aligned copy of PIXEL_X and PIXEL_Y
 # Centres within the cell: of the pixels of each column of blocks, of each row of blocks, and of the blocks themselves.
 PIXEL_Y, PIXEL_X = (np.arange(SIDE)[:, None] * BLOCK + np.indices((BLOCK, BLOCK)).reshape(2, 1, -1) + 0.5).astype("f")
 BLOCK_Y, BLOCK_X = (np.indices((SIDE, SIDE)) * BLOCK + BLOCK / 2).astype("f")
 IN_HALVINGS = np.float32(sqrt(1 / log(2)))  # scales a footprint's shape from powers of e to powers of 2
-LOOK_EVERY = 16  # splats between looks for blocks that have gone dark
+BATCH = 32  # splats between looks for blocks that have gone dark
 AHEAD = 3  # splats; far enough down the list for memory to deliver a footprint in time
 
 project = Project.apply
@@ -66,18 +69,18 @@ class _Composite(torch.autograd.Function):
         context: Any, footprints: Tensor, splats: np.ndarray, starts: np.ndarray, shape: tuple[int, int]
     ) -> tuple[Tensor, ...]:
         pictures = tuple(footprints.new_empty(*shape, *channels) for channels in ((3,), (), ()))
-        on_every_thread(_forward, *_workspace(), footprints.detach().numpy(), splats, starts, _arrays(*pictures))
-        context.lists = splats, starts
+        context.lists = splats, starts, np.zeros(len(splats), np.int64)  # the last for the blocks that each touches
+        on_every_thread(_forward, *_workspace(), footprints.detach().numpy(), *context.lists, _arrays(*pictures))
         context.save_for_backward(footprints, *pictures)
         return pictures
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         footprints, *pictures = _arrays(*context.saved_tensors)
-        splats, starts = context.lists
-        sums, result = np.empty((len(splats), SLOPED), np.float32), np.empty_like(footprints)
-        on_every_thread(_backward, *_workspace(), footprints, splats, starts, tuple(pictures), _arrays(*slopes), sums)
-        _gather(footprints, splats, sums, result)
+        splats, _, touches = context.lists
+        sums, result = np.empty((len(splats), SLOPED), np.float32), np.zeros_like(footprints)
+        on_every_thread(_backward, *_workspace(), footprints, *context.lists, tuple(pictures), _arrays(*slopes), sums)
+        _gather(footprints, splats, touches, sums, result)
         return torch.from_numpy(result), None, None, None
 
 
@@ -87,8 +90,9 @@ def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
 
 def _workspace() -> tuple[np.ndarray, np.ndarray]:
     """A state for each thread, from PyTorch, which aligns it to cache lines; and the count of cells taken."""
-    states = torch.empty(torch.get_num_threads(), BLOCKS * BLOCK_FLOATS, dtype=torch.float32)
-    return states.numpy(), np.zeros(1, np.int64)
+    states = torch.empty(torch.get_num_threads(), PIXELS + 2 * SIDE * WIDTH, dtype=torch.float32).numpy()
+    states[:, PIXELS:] = np.append(PIXEL_X, PIXEL_Y)
+    return states, np.zeros(1, np.int64)
 
 
 @kernel
@@ -100,6 +104,7 @@ def _forward(
     footprints: np.ndarray,
     splats: np.ndarray,
     starts: np.ndarray,
+    touches: np.ndarray,
     pictures: Any,
 ) -> None:
     state, (colour, depth, alpha) = states[worker], pictures
@@ -108,32 +113,43 @@ def _forward(
         if cell >= len(starts) - 1:
             return
         left, top, blocks = _locate(cell, alpha.shape)
-        for at in range(0, len(state), BLOCK_FLOATS):
+        for at in range(0, PIXELS, BLOCK_FLOATS):
             store(state, at + LIGHT, spread(1))
             for channel in range(REDS, BEHIND, WIDTH):
                 store(state, at + channel, spread(0))
         lit = blocks
-        for entry in range(starts[cell], starts[cell + 1]):
-            lit = _still_lit(state, lit, entry)
+        for first in range(starts[cell], starts[cell + 1], BATCH):
+            # In a loop of their own these overlap, and the next loop learns at once how long each splat takes.
+            entries = range(first, min(first + BATCH, starts[cell + 1]))
+            for entry in entries:
+                touches[entry] = lit & _touched(_read(footprints, splats, entry, left, top)[0])
+            for entry in entries:
+                _blend(state, _read(footprints, splats, entry, left, top), touches[entry])
+            lit = _still_lit(state, lit)
             if not lit:
                 break
-            shape, (red, green, blue, distance) = _read(footprints, splats, entry, left, top)
-            touched = lit & _touched(shape)
-            while touched:
-                at, light, cover, _, _, _ = _cover(state, shape, lowest_bit(touched))
-                weight = cover * light
-                store(state, at + LIGHT, light - weight)
-                store(state, at + REDS, load(state, at + REDS) + weight * red)
-                store(state, at + GREENS, load(state, at + GREENS) + weight * green)
-                store(state, at + BLUES, load(state, at + BLUES) + weight * blue)
-                store(state, at + DEPTHS, load(state, at + DEPTHS) + weight * distance)
-                touched &= touched - 1
         while blocks:
             at, j, i = _place(lowest_bit(blocks), left, top)
             store_block(colour, j, i, (load(state, at + REDS), load(state, at + GREENS), load(state, at + BLUES)))
             store_block(depth, j, i, (load(state, at + DEPTHS),))
             store_block(alpha, j, i, (1 - load(state, at + LIGHT),))
             blocks &= blocks - 1
+
+
+@inlined
+def _blend(state: np.ndarray, splat: Any, touched: int) -> None:
+    shape, (red, green, blue, distance) = splat
+    _note_covers(state, shape, touched)
+    while touched:
+        at = lowest_bit(touched) * BLOCK_FLOATS
+        light, cover = _light_and_cover(state, at)
+        weight = cover * light
+        store(state, at + LIGHT, light - weight)
+        store(state, at + REDS, load(state, at + REDS) + weight * red)
+        store(state, at + GREENS, load(state, at + GREENS) + weight * green)
+        store(state, at + BLUES, load(state, at + BLUES) + weight * blue)
+        store(state, at + DEPTHS, load(state, at + DEPTHS) + weight * distance)
+        touched &= touched - 1
 
 
 @kernel
@@ -145,6 +161,7 @@ def _backward(
     footprints: np.ndarray,
     splats: np.ndarray,
     starts: np.ndarray,
+    touches: np.ndarray,
     pictures: Any,
     slopes: Any,
     sums: np.ndarray,
@@ -156,15 +173,19 @@ def _backward(
             return
         if starts[cell] == starts[cell + 1]:
             continue
-        left, top, lit = _locate(cell, pictures[2].shape)
-        _take_slopes(state, pictures, slopes, left, top, lit)
+        left, top, blocks = _locate(cell, pictures[2].shape)
+        _take_slopes(state, pictures, slopes, left, top, blocks)
         for entry in range(starts[cell], starts[cell + 1]):
-            lit = _still_lit(state, lit, entry)
+            touched = touches[entry]
+            if not touched:
+                continue
             shape, (red, green, blue, distance) = _read(footprints, splats, entry, left, top)
             by_u = by_dy = by_u_dx = by_u_dy = by_dy_dy = plain = reds = greens = blues = depths = spread(0)
-            touched = lit & _touched(shape)
+            _note_covers(state, shape, touched)
             while touched:
-                at, light, cover, dx, dy, u = _cover(state, shape, lowest_bit(touched))
+                block = lowest_bit(touched)
+                at = block * BLOCK_FLOATS
+                (light, cover), (dx, dy, u) = _light_and_cover(state, at), _offsets(state, shape, block)
                 r, g, b = load(state, at + REDS), load(state, at + GREENS), load(state, at + BLUES)
                 d, weight = load(state, at + DEPTHS), cover * light
                 worth = weight * (r * red + g * green + b * blue + d * distance)
@@ -198,13 +219,13 @@ def _take_slopes(state: np.ndarray, pictures: Any, slopes: Any, left: int, top: 
 
 
 @kernel
-def _gather(footprints: np.ndarray, splats: np.ndarray, sums: np.ndarray, slopes: np.ndarray) -> None:
+def _gather(
+    footprints: np.ndarray, splats: np.ndarray, touches: np.ndarray, sums: np.ndarray, slopes: np.ndarray
+) -> None:
     """Add up each splat's sums from its cells, and turn them into its footprint's slopes."""
-    slopes[:] = 0
     for entry in range(len(splats)):
-        splat = splats[entry]
-        for column in range(SLOPED):
-            slopes[splat, column] += sums[entry, column]
+        if touches[entry]:
+            add_row(slopes, splats[entry] * COLUMNS, sums, entry * SLOPED, SLOPED)
     per_u, two = np.float32(2) / IN_HALVINGS, np.float32(2)
     for splat in range(len(slopes)):
         if footprints[splat, REACH_Y] > 0:
@@ -235,8 +256,8 @@ def _place(block: int, left: int, top: int) -> tuple[int, int, int]:
 
 
 @inlined
-def _still_lit(state: np.ndarray, lit: int, entry: int) -> int:
-    unchecked = 0 if entry % LOOK_EVERY else lit
+def _still_lit(state: np.ndarray, lit: int) -> int:
+    unchecked = lit
     while unchecked:
         block = lowest_bit(unchecked)
         lit ^= (bits_less(DARKEST, load(state, block * BLOCK_FLOATS + LIGHT)) == 0) << block
@@ -271,11 +292,28 @@ def _touched(shape: Any) -> int:
 
 
 @inlined
-def _cover(state: np.ndarray, shape: Any, block: int) -> tuple[Any, ...]:
-    """Where a block is in the state, its light, the share of that which the splat takes, and steps on the way."""
-    x, y, across, shear, down, opacity, end = shape
-    at, dx, dy = block * BLOCK_FLOATS, load(PIXEL_X, block % SIDE * WIDTH) - x, load(PIXEL_Y, block // SIDE * WIDTH) - y
-    u, v, light = across * dx + shear * dy, down * dy, load(state, at + LIGHT)
-    power = u * u + v * v
-    cover = if_less(DARKEST, light, if_less(power, end, opacity * power_of_half(power), 0), 0)
-    return at, light, cover, dx, dy, u
+def _offsets(state: np.ndarray, shape: Any, block: int) -> tuple[Any, Any, Any]:
+    """From a splat's centre to a block's pixels: dx, dy, and u, which is across the splat."""
+    x, y, across, shear, _, _, _ = shape
+    dx = load(state, PIXELS + block % SIDE * WIDTH) - x
+    dy = load(state, PIXELS + (SIDE + block // SIDE) * WIDTH) - y
+    return dx, dy, across * dx + shear * dy
+
+
+@inlined
+def _note_covers(state: np.ndarray, shape: Any, touched: int) -> None:
+    """Give each block the share of light that a splat takes. Two short loops run faster than one long one."""
+    down, opacity, end = shape[4], shape[5], shape[6]
+    while touched:
+        block = lowest_bit(touched)
+        _, dy, u = _offsets(state, shape, block)
+        v = down * dy
+        power = u * u + v * v
+        store(state, block * BLOCK_FLOATS + COVER, if_less(power, end, opacity * power_of_half(power), 0))
+        touched &= touched - 1
+
+
+@inlined
+def _light_and_cover(state: np.ndarray, at: int) -> tuple[Any, Any]:
+    light = load(state, at + LIGHT)
+    return light, if_less(DARKEST, light, load(state, at + COVER), 0)

@@ -6,7 +6,7 @@ from torch.nn.functional import pad
 
 from .projection import DEPTH, FAINTEST, REACH_X, RED, SLOPED, X, Y, footprint
 
-TILE = 8  # pixels; of 4, 8 and 16 the fastest in benchmarks/splat_step.py
+TILE = 8  # pixels; in benchmarks/splat_step.py, 4 is no faster and 16 is slower
 BATCH = 4096  # pairs of a tile and a splat that are blended at once, so that the temporaries stay in cache
 
 
