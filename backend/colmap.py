@@ -11,6 +11,6 @@ import pycolmap  # noqa: E402
 # Its logger takes over SIGTERM to print a stack trace, which can deadlock.
 if _on_terminate is not None and threading.current_thread() is threading.main_thread():
     signal.signal(signal.SIGTERM, _on_terminate)
-pycolmap.logging.minloglevel = pycolmap.logging.FATAL  # it logs each error that it also raises
+pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)  # it logs each error that it also raises
 
 __all__ = ["pycolmap"]

@@ -35,12 +35,12 @@ class Step:
 
 STEPS = {
     "frames": Step("Reading frames", 0.2, 0.008),
-    "masks": Step("Finding the object", 14),
-    "tracks": Step("Tracking", 2, 0.03),
-    "motion": Step("Finding joints", 30),
-    "shape": Step("Fitting the shape", 15),
-    "look": Step("Baking the texture", 4),
-    "preview": Step("Drawing the preview", 1, 0.03),
+    "masks": Step("Finding the object", 12),
+    "tracks": Step("Tracking", 1, 0.02),
+    "motion": Step("Finding joints", 18),
+    "shape": Step("Fitting the shape", 4),
+    "look": Step("Baking the texture", 2),
+    "preview": Step("Drawing the preview", 0.5, 0.015),
 }
 GIVEN_MASKS = Step("Reading masks", 2)
 

@@ -118,13 +118,13 @@ def open_workspace(folder: Path) -> Iterator[Workspace]:
         yield workspace
     except KinerigError:
         _remove_stages(workspace.added)
-        leave_no_trace = is_new
+        if leave_no_trace := is_new:
+            (folder / HEADER).unlink()
         raise
     finally:
         shutil.rmtree(workspace.scratch, ignore_errors=True)
         lock.release()
         if leave_no_trace:
-            (folder / HEADER).unlink()
             (folder / LOCK).unlink(missing_ok=True)
             _remove_if_empty(workspace.stages, *created)
 

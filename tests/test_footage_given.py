@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -7,10 +8,13 @@ import pytest
 from kinerig.backend.colmap import pycolmap
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.footage.box import check_box, parse_box, stored_box
+from kinerig.backend.footage.decode import store_frames
 from kinerig.backend.footage.given_cameras import read_cameras
 from kinerig.backend.footage.given_maps import list_maps, read_depths, read_masks
+from kinerig.backend.footage.glimpse import grow
 from kinerig.backend.footage.inputs import Request, open_inputs
 from kinerig.backend.footage.lens import undistort
+from kinerig.backend.footage.types import Depths
 from PIL import Image
 from scenes import make_scene
 
@@ -116,6 +120,22 @@ def test_undistorting_puts_a_point_where_a_pinhole_sees_it(transforms, scale):
     y, x = np.indices((int(240 * scale), int(320 * scale))) + 0.5
     spot = undistort(np.exp(-((x - seen[0]) ** 2 + (y - seen[1]) ** 2) / 8), distortions[0])
     assert (np.average(x, weights=spot), np.average(y, weights=spot)) == pytest.approx((matrix @ ray)[:2], abs=0.1)
+
+
+def test_frames_masks_and_depth_are_undistorted_alike(scene, transforms, tmp_path):
+    white_on_black = replace(scene, images=np.repeat(scene.masks.subject[..., None], 3, axis=3) * np.uint8(255))
+    white_on_black.write_frames(tmp_path / "images")
+    depth = replace(scene, depths=Depths(scene.depths.metres * scene.masks.subject)).write_depth(tmp_path / "depth")
+    footage = transforms(lambda document: document.update(k1=-0.8))
+    inputs = open_inputs(Request(footage, masks=scene.write_masks(tmp_path / "masks"), depth=depth))
+    frames = store_frames(inputs.source, inputs.distortions, tmp_path, lambda fraction: None)
+    shown = frames.grey(23) > 127
+    masks = read_masks(inputs.mask_files, frames, inputs.distortions, lambda fraction: None)
+    depths = read_depths(inputs.depth_files, frames, inputs.distortions)
+    off_the_edge = grow(shown, -1) | ~grow(shown, 1)
+    assert (shown ^ scene.masks.subject[23])[off_the_edge].sum() > 100
+    assert not (shown ^ masks.subject[23])[off_the_edge].any()
+    assert not (shown ^ (depths.metres[23] > 0))[off_the_edge].any()
 
 
 def test_a_box_follows_the_picture_when_it_is_scaled_and_undistorted(transforms):
