@@ -132,7 +132,7 @@ def test_frames_masks_and_depth_are_undistorted_alike(scene, transforms, tmp_pat
     shown = frames.grey(23) > 127
     masks = read_masks(inputs.mask_files, frames, inputs.distortions, lambda fraction: None)
     depths = read_depths(inputs.depth_files, frames, inputs.distortions)
-    off_the_edge = grow(shown, -1) | ~grow(shown, 1)
+    off_the_edge = grow(shown, -2) | ~grow(shown, 2)  # depth is not interpolated, so its corners are coarser
     assert (shown ^ scene.masks.subject[23])[off_the_edge].sum() > 100
     assert not (shown ^ masks.subject[23])[off_the_edge].any()
     assert not (shown ^ (depths.metres[23] > 0))[off_the_edge].any()
