@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import shlex
 import sys
 from types import SimpleNamespace
 
@@ -45,7 +46,8 @@ def take(tmp_path):
 
 def script_backend(folder, body):
     script = folder / "python"
-    script.write_text(f"#!{sys.executable}\nimport json, os, sys\n{body}")
+    (folder / "backend.py").write_text(f"import json, os, sys\n{body}")
+    script.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(folder / "backend.py")])} "$@"')
     script.chmod(0o755)
     bpy.context.preferences.addons[EXTENSION].preferences.python = str(script)
 
