@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ..geometry.polytopes import BOX, CYLINDER
 from ..models.articulation import Articulation
-from ..models.solids import Solids, array, tensor
+from ..models.solids import ROUNDEST, SHARPEST, Solids, array, tensor
 from ..solve.estimate import chosen, corners_of, joined
 from ..take.types import Primitives
 from .evidence import Evidence, Marks
@@ -28,7 +28,8 @@ LARGE = 0.1  # half size from which a primitive is halved before it is cloned
 LINKED, COVERED, MINOR = 0.7, 0.8, 1 / 3  # shares of a primitive's volume, for the paper's merging
 FADED = 0.3  # opacity
 VOLUME_GAP = 10.0
-PRUNING_PRICE, MERGING_PRICE = 0.002, 0.008  # misfit that it is worth to be rid of a primitive
+PRUNING_PRICE, MERGING_PRICE = 0.0007, 0.006  # misfit that it is worth to be rid of a primitive
+TRIMMING_PRICE = 0.002  # or of an overhang
 LEAST_FILL = 0.35  # of their common bounds by two primitives, for a merge to be worth trying
 MOST_PAIRS = 16
 HELD = 0.02  # by which a primitive may stick out of another and still count as inside
@@ -36,6 +37,7 @@ LEVEL = 0.05  # between two sides that one plane may replace
 BOXY = 0.2  # roundness
 OVERHANG = 0.15  # beyond the marks, from which a side is in doubt
 FEWEST_MARKS = 50  # on a part, for their bounds to mean anything
+FEWEST_AHEAD = 6  # stray marks that a side is pushed out for
 PASSES = 5
 INSIDE = 2 * qmc.Halton(3, scramble=False).random(129)[1:] - 1  # points spread through a primitive's bounding box
 
@@ -79,7 +81,7 @@ def simplified(
     solids, changes = trained, [*_prunings(trained), *_paper_merges(trained, poses, carry)]
     for _ in range(PASSES):
         before = solids.primitives()
-        changes += [*_drops(before), *_unions(before), *_trims(before, evidence.marks)]
+        changes += [*_drops(before), *_unions(before), *_resizings(before, evidence.marks), *_plainer(before)]
         after = _decide(before, changes, evidence, boldness)
         if after is before:
             break
@@ -182,19 +184,42 @@ def _unions(solids: Primitives) -> Iterator[Change]:
             yield Change(held, replace(rod, roundness=np.array([other])), MERGING_PRICE * (len(held) - 1))
 
 
-def _trims(solids: Primitives, marks: Marks) -> Iterator[Change]:
-    """A side that reaches far beyond every mark of its part, where no camera saw it, pulled back."""
+def _resizings(solids: Primitives, marks: Marks) -> Iterator[Change]:
+    """A side that reaches far beyond every mark of its part, where no camera saw it, pulled back; and one that stops
+    short of stray marks straight ahead of it, pushed out to them."""
     points, owners = array(marks.points), array(marks.part)
+    astray = array(marks.box_distances(Solids.of(solids, marks.points.device)).amin(0)) > HELD
     for row, (corners, rotation) in enumerate(zip(corners_of(solids), solids.rotation, strict=True)):
-        own = points[owners == solids.part[row]]
-        if not marks.measured or len(own) < FEWEST_MARKS:
+        own = owners == solids.part[row]
+        if not marks.measured or own.sum() < FEWEST_MARKS:
             continue
-        sides, reached = _sides(corners @ rotation), _sides(own @ rotation) + HELD
-        for side in map(tuple, np.argwhere((sides > reached + OVERHANG) & (reached + sides[::-1] > HELD))):
-            for share in (1, 0.5):
-                trimmed = sides.copy()
-                trimmed[side] += share * (reached - sides)[side]
-                yield Change([row], _within(solids, row, trimmed), share * PRUNING_PRICE)
+        sides, reached = _sides(corners @ rotation), _sides(points[own] @ rotation) + HELD
+        reaches = _sides((points[own & astray] @ rotation)[:, None])
+        beyond = reaches > sides + HELD
+        for side in np.ndindex(2, 3):
+            options = []
+            if sides[side] > reached[side] + OVERHANG and reached[side] + sides[::-1][side] > HELD:
+                options += [(reached[side], TRIMMING_PRICE), ((reached + sides)[side] / 2, TRIMMING_PRICE / 2)]
+            ahead = reaches[beyond[:, *side] & (beyond.sum((1, 2)) == 1), *side]
+            if len(ahead) >= FEWEST_AHEAD:
+                options += [(reach, -TRIMMING_PRICE) for reach in np.quantile(ahead, [0.6, 0.98])]
+            for reach, worth in options:
+                resized = sides.copy()
+                resized[side] = reach
+                yield Change([row], _within(solids, row, resized), worth)
+
+
+def _plainer(solids: Primitives) -> Iterator[Change]:
+    """Nearly square and nearly round made exactly so: training feels the last of that too faintly to get there."""
+    plain = snapped(solids, BOXY)
+    for row in np.flatnonzero(np.abs(plain.roundness - solids.roundness).max(1) > SHARPEST):
+        yield Change([row], chosen(plain, [row]), TRIMMING_PRICE)
+
+
+def snapped(solids: Primitives, reach: float) -> Primitives:
+    """With any roundness within `reach` of a square's or a circle's set to that."""
+    ends = [solids.roundness < SHARPEST + reach, solids.roundness > ROUNDEST - reach]
+    return replace(solids, roundness=np.select(ends, [SHARPEST, ROUNDEST], solids.roundness))
 
 
 def _sides(points: np.ndarray) -> np.ndarray:

@@ -14,22 +14,22 @@ from ..footage.types import Frames, Masks
 from ..geometry import rigid
 from ..models.articulation import Articulation
 from ..models.gaussians import Binding, Gaussians
-from ..models.solids import ROUNDEST, SHARPEST, Solids, tensor
+from ..models.solids import Solids, tensor
 from ..quality import Quality
 from ..solve.estimate import chosen, corners_of
 from ..solve.outlines import evenly
 from ..take.types import Joint, Primitives, Skeleton
-from .control import cloned, simplified
+from .control import cloned, simplified, snapped
 from .evidence import Evidence, Marks
 from .phases import Lesson, bind, free_gaussians, shape_round
 from .shape import Model
+from .sprouts import with_sprouts
 from .targets import Footage
 
 OUTLINE_SIDE, IMAGE_SIDE = 300, 128  # pixels across the object while its shape is trained
 MOST_MARKS = 3000
 GUESS_SPACING = 0.08  # radii between the points that hold a guessed shape
 OVERLAP_FRAMES = 4
-ROUNDS_FOR_CLONES = 3  # that must follow: to part from their originals, and to settle if they are merged again
 LEAST_CORRECTION = 0.007  # radii, about a pixel; tracks place a free part more finely than training does
 LAST_BOLDNESS = 0.2  # no training follows the last changes, to mend what they cost
 SNAP = 0.07  # roundness this near to a box's or a circle's is taken to be just that
@@ -113,19 +113,21 @@ def _shape(
     evidence = Evidence(judged, lesson.outlines, articulation(frames))
     primitives = simplified(solids, evidence, articulation, spread, 1.0)
     for number in range(quality.rounds):
-        solids, rounds_left = Solids.of(primitives, frames.device), quality.rounds - 1 - number
+        # Two rounds must follow a clone: one to fit it, and one to settle what is left if it is removed again.
+        rounds_left = quality.rounds - 1 - number
+        if quality.cloning and measured and number % 2 == 0 and rounds_left:
+            primitives = with_sprouts(primitives, measured, lesson.outlines, articulation(frames))
+        solids = Solids.of(primitives, frames.device)
         marks = measured or Marks.on(solids, Binding.grid(solids, GUESS_SPACING))
         stretch = number / quality.rounds, (number + 1) / quality.rounds
         trained, restless = shape_round(solids, marks, lesson, quality.round_steps, stretch, report)
         if articulation.free:
             evidence = Evidence(judged, lesson.outlines, articulation(frames))
-        if quality.cloning and measured and number % 2 == 0 and rounds_left >= ROUNDS_FOR_CLONES:
+        if quality.cloning and measured and number % 2 == 1 and rounds_left > 1:
             primitives = cloned(trained.primitives(), restless)
         else:
             primitives = simplified(trained, evidence, articulation, spread, 1.0 if rounds_left else LAST_BOLDNESS)
-    roundness = primitives.roundness
-    roundness = np.select([roundness < SHARPEST + SNAP, roundness > ROUNDEST - SNAP], [SHARPEST, ROUNDEST], roundness)
-    return replace(primitives, roundness=roundness)
+    return snapped(primitives, SNAP)
 
 
 def _free_middles(solids: Primitives, joints: tuple[Joint, ...]) -> dict[int, np.ndarray]:

@@ -70,7 +70,9 @@ class Solids:
             along = ((logs[:, 2] - scale.log()) * powers[:, 0]).exp().clamp(max=1)[:, None]
             normal = normalize(torch.cat([around * (1 - along), along], 1) / (unit * self.half_size))
         # Both are distances to a plane that touches the solid, so the larger is the truer.
-        return torch.maximum((normal * local).sum(1) * (1 - 1 / scale), (local - self.half_size).amax(1))
+        return torch.maximum(
+            (normal * unit * self.half_size).sum(1) * (1 - 1 / scale), (local - self.half_size).amax(1)
+        )
 
     def volume(self) -> Tensor:
         """(n,) 8abc, times what each of the two superellipses leaves of it."""
