@@ -13,6 +13,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from .backend.errors import KinerigError
+from .backend.quality import DEFAULT, PRESETS
 from .backend.terminal import JsonLines, Terminal, describe_joints, summarise
 
 app = typer.Typer(
@@ -31,6 +32,8 @@ class Style(StrEnum):
     bar = "bar"
     json = "json"
 
+
+Preset = StrEnum("Preset", list(PRESETS))  # type: ignore[misc]  # its members come from the one list of presets
 
 # Typer's own check of a path would answer with a usage message instead of one sentence.
 Footage = Annotated[
@@ -61,6 +64,7 @@ def reconstruct(
     depth: Annotated[
         Path | None, typer.Option(metavar="DIR", readable=False, help="An image per frame, in 16-bit millimetres.")
     ] = None,
+    quality: Annotated[Preset, typer.Option(help="How long the shape and the look are refined.")] = Preset[DEFAULT],
     progress: Annotated[Style, typer.Option(help="A bar, or JSON lines on standard output.")] = Style.bar,
 ) -> None:
     """Find the object's parts, joints, shape and texture, and store them in a take."""
@@ -70,7 +74,7 @@ def reconstruct(
         from .backend.footage.inputs import Request
 
         request = Request(footage, None if box is None else parse_box(box), cameras, masks, depth)
-        take = pipeline.reconstruct(request, output, display.update)
+        take = pipeline.reconstruct(request, output, display.update, PRESETS[quality])
         display.finish(output.absolute(), summarise(take), [*describe_joints(take), f"Preview: {take.preview}"])
 
 

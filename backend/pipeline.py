@@ -1,7 +1,7 @@
 """The whole job: footage in, take out, each stage cached under a key of its inputs."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from .footage.given_maps import read_depths, read_masks
 from .footage.inputs import Inputs, Request, open_inputs
 from .footage.types import Depths, Frames, Masks
 from .progress import Progress, Update
+from .quality import DEFAULT, PRESETS, Quality
 from .take.records import read_record, write_record
 from .take.store import read_take
 from .take.types import Clip, Surface, Take
@@ -39,19 +40,23 @@ STEPS = {
     "tracks": Step("Tracking", 1, 0.02),
     "motion": Step("Finding joints", 18),
     "shape": Step("Fitting the shape", 4),
+    "refined": Step("Refining", 1.5),
     "look": Step("Baking the texture", 2),
     "preview": Step("Drawing the preview", 0.5, 0.015),
 }
+SECONDS_PER_STEP = 0.015  # of refinement
 GIVEN_MASKS = Step("Reading masks", 2)
 
 
-def reconstruct(request: Request, folder: Path, listener: Callable[[Update], None]) -> Take:
+def reconstruct(
+    request: Request, folder: Path, listener: Callable[[Update], None], quality: Quality = PRESETS[DEFAULT]
+) -> Take:
     inputs = open_inputs(request)
     with open_workspace(folder) as workspace:
         for path in (request.footage, request.cameras, request.masks, request.depth):
             if path and path.resolve().is_relative_to(workspace.stages.resolve()):
                 raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
-        job = _Job(workspace, inputs, listener)
+        job = _Job(workspace, inputs, quality, listener)
         frames = _frames(job, inputs)
         inputs.check_counts(frames.count)
         depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
@@ -61,9 +66,13 @@ def reconstruct(request: Request, folder: Path, listener: Callable[[Update], Non
 
 
 class _Job:
-    def __init__(self, workspace: Workspace, inputs: Inputs, listener: Callable[[Update], None]) -> None:
-        self.workspace, self.names = workspace, _stage_names(inputs)
+    def __init__(
+        self, workspace: Workspace, inputs: Inputs, quality: Quality, listener: Callable[[Update], None]
+    ) -> None:
+        self.workspace, self.quality, self.names = workspace, quality, _stage_names(inputs, quality)
         self._steps = STEPS | ({"masks": GIVEN_MASKS} if inputs.mask_files else {})
+        training = SECONDS_PER_STEP * (quality.rounds * quality.round_steps + quality.look_steps)
+        self._steps["refined"] = replace(STEPS["refined"], seconds=STEPS["refined"].seconds + training)
         plan = {
             step.title: step.seconds + step.seconds_per_frame * inputs.source.expected_count
             for stage, step in self._steps.items()
@@ -85,7 +94,7 @@ class _Job:
         return read_record(folder, kind, take)
 
 
-def _stage_names(inputs: Inputs) -> dict[str, str]:
+def _stage_names(inputs: Inputs, quality: Quality) -> dict[str, str]:
     def digests(files: list[Path]) -> list[str]:
         return [file_digest(file) for file in files]
 
@@ -97,6 +106,7 @@ def _stage_names(inputs: Inputs) -> dict[str, str]:
         "frames": (digests(inputs.source.files), lenses),
         "masks": (code, inputs.box, digests(inputs.mask_files)),
         "motion": (cameras, digests(inputs.depth_files)),
+        "refined": astuple(quality),
     }
     names, previous = {}, ""
     for stage in STEPS:
@@ -122,6 +132,7 @@ def _masks(inputs: Inputs, frames: Frames, report: Report) -> Masks:
 
 def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:
     # Imported only now, so that bad input is refused without waiting for the compiler to load.
+    from .fit.refine import Refined, refine
     from .fit.shape import Model, fit_shape
     from .fit.surface import mesh_primitives
     from .fit.texture import bake_texture
@@ -134,11 +145,12 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
     tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
     motion = job.run("motion", Motion, lambda _, report: solve_motion(frames, masks, tracks, given, depths, report))
     model = job.run("shape", Model, lambda _, report: fit_shape(frames, masks, tracks, motion, depths, report))
-    cameras, skeleton, primitives = model.cameras, model.skeleton, model.primitives
+    refined = job.run("refined", Refined, lambda _, report: refine(frames, masks, model, job.quality, report))
+    cameras, skeleton, primitives = model.cameras, refined.skeleton, refined.primitives
 
     def dress(draft: Path, report: Report) -> Surface:
         surface = mesh_primitives(primitives)
-        texture = bake_texture(frames, masks, cameras, skeleton, primitives, surface, report)
+        texture = bake_texture(frames, masks, cameras, skeleton, primitives, surface, report, refined.gaussians)
         Image.fromarray(texture).save(draft / TEXTURE, compress_level=3)
         return surface
 
@@ -160,5 +172,6 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
         texture=texture,
         frames=frames.folder,
         preview=job.workspace.folder / PREVIEW,
+        gaussians=refined.gaussians,
     )
     job.workspace.publish(stage_name("result", job.names["preview"], source.name), take, preview)

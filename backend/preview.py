@@ -135,12 +135,13 @@ def _shrunk(picture: np.ndarray, longest: int) -> np.ndarray:
 
 
 def _axis_ends(skeleton: Skeleton, model: Model) -> np.ndarray:
-    """(joints, 2, 3) in the rest frame: each axis, a little longer than the part that it moves."""
+    """(joints, 2, 3) in the rest frame: each axis, a little longer than the part that it moves. A free joint's only
+    gives the place and size of its cross."""
     overhang = AXIS_OVERHANG * np.linalg.norm(np.ptp(model.vertices, axis=0)) / 2
     ends = np.empty((len(skeleton.joints), 2, 3))
     for index, joint in enumerate(skeleton.joints):
         along = (model.vertices[model.vertex_part == index + 1] - joint.origin) @ joint.axis
-        reach = np.array([along.min(), along.max()]) if len(along) else np.zeros(2)
+        reach = np.array([along.min(), along.max()]) if len(along) and joint.kind != "free" else np.zeros(2)
         if joint.kind == "slide":
             reach += joint.limits
         ends[index] = joint.origin + np.outer(reach + np.array([-overhang, overhang]), joint.axis)

@@ -8,15 +8,17 @@ Scenes are cached and shared between tests: copy an array before changing it.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import av
 import cv2
 import numpy as np
+from kinerig.backend.fit.samples import Landmarks
 from kinerig.backend.fit.surface import mesh_primitives
 from kinerig.backend.footage.types import Depths, Frames, Masks
 from kinerig.backend.geometry import rigid
+from kinerig.backend.geometry.camera import unproject
 from kinerig.backend.raster.draw import Model
 from kinerig.backend.take.types import Cameras, Clip, Joint, Primitives, Skeleton, Surface, Take
 from PIL import Image
@@ -99,8 +101,9 @@ class Scene:
 
 @cache
 def make_scene(kind="hinge", orbit_degrees=60, moving_base=False, frame_count=24, size=(320, 240)):
-    """`kind` is "hinge" (a lid opens 70 degrees), "slide" (a drawer comes out 0.4), "chain" (a lid with a flap on it)
-    or "rigid". An orbit of 0 is a still camera. Joints rest for the first fifth of the clip."""
+    """`kind` is "hinge" (a lid opens 70 degrees), "slide" (a drawer comes out 0.4), "chain" (a lid with a flap on it),
+    "lifted" (a lid is taken off and tilted in the air), "rigid" or "pot" (hollow, with a ball on a thin arm).
+    An orbit of 0 is a still camera. Joints rest for the first fifth of the clip."""
     time = np.linspace(0, 1, frame_count)
     primitives, joints = _build_object(kind, (1 - np.cos(np.pi * np.clip((time - 0.2) / 0.8, 0, 1))) / 2)
     drift = time[:, None] * moving_base
@@ -124,6 +127,25 @@ def boxes(*rows, roundness=0.02):
     return Primitives(part, centre.astype(float), rotation, half_size.astype(float), np.full((len(rows), 2), roundness))
 
 
+def landmarks_of(scene, count=2000):
+    """Exact points of the surface, as the solver would measure them."""
+    pixels = np.argwhere(scene.parts >= 0)
+    frame, y, x = pixels[np.random.default_rng(0).integers(len(pixels), size=count)].T
+    part = scene.parts[frame, y, x].astype(int)
+    rest_from_camera = (rigid.invert(scene.skeleton.world_from_rest()) @ scene.cameras.world_from_camera)[part, frame]
+    seen = unproject(scene.cameras.lens[frame], np.column_stack([x, y]) + 0.5) * scene.depths.metres[frame, y, x, None]
+    return Landmarks(rigid.transform(rest_from_camera, seen), rest_from_camera[:, :3, 3], part)
+
+
+def drifted(skeleton):
+    """The "lifted" scene's skeleton as poor tracks might leave it: up to 3.5 degrees and 0.03 out on each axis."""
+    (free,) = skeleton.joints
+    waves = np.sin(np.outer(np.linspace(0, 1, len(free.values)), (3, 6, 4, 5, 2.5, 7)))
+    return replace(
+        skeleton, joints=(replace(free, values=free.values + waves * (0.06, -0.06, 0.06, -0.03, 0.03, 0.03)),)
+    )
+
+
 def _build_object(kind, opening):
     body, lid = (0, (0, 0, 0.22), (0.5, 0.35, 0.22)), (1, (0, 0, 0.48), (0.5, 0.35, 0.04))
     hinge = Joint("hinge", 0, np.array([-1.0, 0, 0]), np.array([0, 0.35, 0.44]), np.radians(70) * opening)
@@ -132,9 +154,20 @@ def _build_object(kind, opening):
     if kind == "chain":
         fold = Joint("hinge", 1, np.array([-1.0, 0, 0]), np.array([0, -0.35, 0.44]), np.radians(60) * opening**2)
         return boxes(body, lid, (2, (0, -0.37, 0.32), (0.4, 0.02, 0.12))), (hinge, fold)
+    if kind == "lifted":
+        turns = np.column_stack([0.6 * opening**2, 0.35 * np.sin(np.pi * opening) * opening, 0.7 * opening**3])
+        shifts = np.column_stack([0.25 * opening**3, 0.1 * np.sin(np.pi * opening), 0.42 * opening])
+        return boxes(body, lid), (Joint("free", 0, np.eye(3)[2], np.array(lid[1]), np.hstack([turns, shifts])),)
     if kind == "slide":
         slide = Joint("slide", 0, np.array([0, -1.0, 0]), np.array([0, -0.1, 0.42]), 0.4 * opening)
         return boxes((0, (0, 0, 0.33), (0.45, 0.35, 0.33)), (1, (0, -0.1, 0.42), (0.36, 0.3, 0.15))), (slide,)
+    if kind == "pot":
+        walls = [(0, (x, 0, 0.2), (0.03, 0.35, 0.2)) for x in (-0.42, 0.42)]
+        walls += [(0, (0, y, 0.2), (0.39, 0.03, 0.2)) for y in (-0.32, 0.32)]
+        arm, ball = (0, (0.42, 0.3, 0.55), (0.015, 0.015, 0.15)), (0, (0.42, 0.3, 0.8), (0.12, 0.12, 0.12))
+        pot = boxes(*walls, (0, (0, 0, 0.1), (0.39, 0.29, 0.03)), arm, ball)
+        pot.roundness[-1] = 1
+        return pot, ()
     assert kind == "rigid"
     return boxes(body, (0, (0.2, 0.05, 0.6), (0.2, 0.2, 0.16))), ()
 

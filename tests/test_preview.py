@@ -94,3 +94,14 @@ def test_values_are_told_in_degrees_and_world_units():
     hinge = Joint("hinge", 0, np.eye(3)[0], np.zeros(3), np.array([-1e-9, np.pi / 4]))
     assert [describe(hinge, frame) for frame in (0, 1)] == ["hinge 0 deg", "hinge 45 deg"]
     assert describe(replace(hinge, kind="slide"), 1) == "slide 0.785"
+
+
+def test_a_free_part_carries_a_cross(tmp_path):
+    scene = make_scene("lifted")
+    pictures, _ = watch(replace(scene, images=np.zeros_like(scene.images)), tmp_path)
+    (joint,) = scene.skeleton.joints
+    pose = rigid.invert(scene.cameras.world_from_camera[-1]) @ scene.skeleton.world_from_rest()[1, -1]
+    for arm in 0.1 * np.eye(3):
+        pixel = 2 * camera.project(scene.cameras.lens[-1], rigid.transform(pose, joint.origin + arm))
+        assert pictures[-1, *pixel[::-1].astype(int)] == pytest.approx(COLOURS[1], abs=70)
+    assert describe(joint, 23) == "free 53 deg 0.489"

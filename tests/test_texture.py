@@ -3,14 +3,17 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from kinerig.backend.fit.refine import refine
+from kinerig.backend.fit.shape import Model as Solved
 from kinerig.backend.fit.surface import mesh_primitives
 from kinerig.backend.fit.texels import Texels
 from kinerig.backend.fit.texture import bake_texture
 from kinerig.backend.footage.types import Masks
 from kinerig.backend.geometry import rigid
+from kinerig.backend.quality import PRESETS
 from kinerig.backend.raster.draw import Model
 from PIL import Image
-from scenes import boxes, make_scene
+from scenes import boxes, landmarks_of, make_scene
 
 GREEN = (0, 255, 0)
 
@@ -122,3 +125,19 @@ def test_a_model_that_no_frame_shows_is_grey(tmp_path):
     assert (bake(reshaped(scene, boxes((0, (0, -9, 9), (1, 1, 1)))), tmp_path) == 128).all()
     nothing = Masks(np.arange(24), scene.masks.occluder, scene.masks.occluder)
     assert (bake(scene, tmp_path, nothing) == 128).all()
+
+
+def test_the_gaussians_even_out_a_flickering_exposure(tmp_path):
+    scene = make_scene("rigid")
+    gains = np.random.default_rng(0).permutation(np.linspace(0.6, 1.4, 24))[:, None, None, None]
+    frames = replace(scene, images=(scene.images * gains).clip(0, 255).astype(np.uint8)).write_frames(tmp_path)
+    solved = Solved(scene.cameras, scene.skeleton, scene.primitives, landmarks_of(scene), True)
+    gaussians = refine(frames, scene.masks, solved, replace(PRESETS["draft"], rounds=0), float).gaussians
+    arguments = frames, scene.masks, scene.cameras, scene.skeleton, scene.primitives, scene.surface, float
+    plain, relit = bake_texture(*arguments), bake_texture(*arguments, gaussians)
+
+    def error(texture):
+        return np.abs(redraw(scene, texture, 12).astype(int) - scene.images[12])[scene.parts[12] >= 0].mean()
+
+    assert error(relit) < 0.85 * error(plain)
+    assert likeness(scene, relit, 12) > 0.85

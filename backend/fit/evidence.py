@@ -92,17 +92,17 @@ class Evidence:
         depths = array(camera_from_rest[:, 0, :3, 3].norm(dim=1))
         for view, (lens, depth) in enumerate(zip(array(targets.lenses), depths, strict=True)):
             inside, known = (array(each[view] > 0.5) for each in (targets.subject, targets.known))
-            pixels_off = sum(cv2.distanceTransform(each.astype(np.uint8), cv2.DIST_L2, 3) for each in (inside, ~inside))
-            off = (pixels_off.clip(max=FAR) - 1) * depth / lens[0]
+            within, beyond = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 3) for each in (inside, ~inside))
+            off = (np.maximum(within, beyond).clip(max=FAR) - 1) * depth / lens[0]
             worth = known * np.minimum(off / OUTLINE_REACH, 1).clip(min=0) + 1e-9
             chance = (worth / (1 + off.clip(min=0) / NEAR_OUTLINE) * np.where(inside, 2, 1)).astype(float).ravel()
             count = RAYS // len(targets)
             drawn = np.searchsorted(
                 chance.cumsum(), (np.arange(count) + rng.random(count)) / count * 0.99999 * chance.sum()
             )
-            rays = unproject(lens, np.stack(np.divmod(drawn, inside.shape[1])[::-1], 1) + 0.5)
-            weights = worth.ravel()[drawn] * chance.sum() / chance[drawn] / RAYS / max(inside.sum(), 1)
-            samples.append((rays, inside.ravel()[drawn], weights))
+            pixels = np.stack(np.divmod(drawn, inside.shape[1])[::-1], 1) + 0.5
+            shares = worth.ravel()[drawn] * chance.sum() / chance[drawn] / RAYS / max(inside.sum(), 1)
+            samples.append((unproject(lens, pixels), inside.ravel()[drawn], shares))
         rays, filled, weights = (tensor(np.array(each), marks.points.device) for each in zip(*samples, strict=True))
         self.filled, self.weights = filled.flatten(), weights.flatten()
         rest_from_camera = camera_from_rest.detach().inverse()[:, :, :3]

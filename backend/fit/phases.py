@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from ..models.articulation import Articulation
-from ..models.gaussians import Binding, BoundGaussians, FreeGaussians, Gaussians, stored
+from ..models.gaussians import Binding, BoundGaussians, FreeGaussians, stored
 from ..models.solids import Solids, TrainedSolids, array, tensor
 from ..quality import Quality
 from ..raster.silhouettes import render_silhouette
 from ..raster.splats import Splats, render_splats
 from ..solve.outlines import evenly
+from ..take.types import Gaussians
 from . import losses
 from .colouring import nearest_seen, seen_colours
 from .evidence import Marks

@@ -13,12 +13,12 @@ from ..device import best_device
 from ..footage.types import Frames, Masks
 from ..geometry import rigid
 from ..models.articulation import Articulation
-from ..models.gaussians import Binding, Gaussians
+from ..models.gaussians import Binding
 from ..models.solids import Solids, tensor
 from ..quality import Quality
 from ..solve.estimate import chosen, corners_of
 from ..solve.outlines import evenly
-from ..take.types import Joint, Primitives, Skeleton
+from ..take.types import Gaussians, Joint, Primitives, Skeleton
 from .control import cloned, simplified, snapped
 from .evidence import Evidence, Marks
 from .phases import Lesson, bind, free_gaussians, shape_round

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 
 from ..device import best_device
-from ..models.gaussians import Gaussians, restored
+from ..models.gaussians import restored
 from ..models.solids import array, tensor
 from ..raster.splats import render_splats
+from ..take.types import Gaussians
 from .posed_frame import PosedFrame
 
 SIDE = 128  # pixels across the pictures that are compared

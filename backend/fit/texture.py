@@ -14,8 +14,9 @@ import numpy as np
 from ..footage.types import Frames, Masks
 from ..geometry import rigid
 from ..raster.draw import Model
-from ..take.types import Cameras, Primitives, Skeleton, Surface
+from ..take.types import Cameras, Gaussians, Primitives, Skeleton, Surface
 from .posed_frame import GRAZING, PosedFrame
+from .relight import Relighter
 from .texels import Texels
 from .unseen import fill_unseen
 
@@ -36,9 +37,10 @@ def bake_texture(
     primitives: Primitives,
     surface: Surface,
     report: Callable[[float], None],
+    gaussians: Gaussians | None = None,
 ) -> np.ndarray:
-    """(side, side, 3) RGB uint8, top row first."""
-    model = Model.of(primitives, surface)
+    """(side, side, 3) RGB uint8, top row first. Without Gaussians, each frame keeps its own lighting."""
+    model, relighter = Model.of(primitives, surface), Relighter(gaussians) if gaussians else None
     camera_from_rest = rigid.invert(cameras.world_from_camera) @ skeleton.world_from_rest()
     usable = [row for row, subject in enumerate(masks.subject) if (subject & ~masks.occluder[row]).any()]
     rows = np.take(usable, np.linspace(0, len(usable) - 1, min(len(usable), MOST_FRAMES)).round().astype(int))
@@ -52,7 +54,8 @@ def bake_texture(
     posed_frames, quality = [], np.zeros((len(rows), len(coarse.index)), np.float32)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for number, (posed, quality[number]) in enumerate(pool.map(pose, rows)):
-            posed_frames.append(posed)
+            poses = camera_from_rest[:, masks.frames[rows[number]]]
+            posed_frames.append(relighter.relit(posed, poses) if relighter else posed)
             report(0.4 * number / len(rows))
         texels = Texels.of(model, _texture_side(model, posed_frames))
         weights = _choose_frames(quality, model, primitives, coarse)

@@ -17,16 +17,16 @@ def fourier(values: Tensor, octaves: int) -> Tensor:
 class Deformation(nn.Module):
     """It starts as no motion at all, and stays so at time 0. The inverse network is a second one of these."""
 
-    def __init__(self, place_octaves: int, time_octaves: int, seed: int = 0) -> None:
+    def __init__(self, place_octaves: int, time_octaves: int) -> None:
         super().__init__()
         self.place_octaves, self.time_octaves = place_octaves, time_octaves
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            inputs = 4 + 6 * place_octaves + 2 * time_octaves
-            self.hidden = nn.Sequential(nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU())
-            self.head = nn.Linear(WIDTH, 9, bias=False)
-        for layer in self.hidden[::2]:
-            nn.init.kaiming_normal_(layer.weight, generator=torch.Generator().manual_seed(seed))
+        layers = nn.Linear(4 + 6 * place_octaves + 2 * time_octaves, WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.hidden = nn.Sequential(layers[0], nn.SiLU(), layers[1], nn.SiLU())
+        self.head = nn.Linear(WIDTH, 9, bias=False)
+        generator = torch.Generator().manual_seed(0)  # its own, so that a run repeats
+        for layer in layers:
+            nn.init.kaiming_normal_(layer.weight, generator=generator)
+            nn.init.zeros_(layer.bias)
         nn.init.zeros_(self.head.weight)
 
     def forward(self, places: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from ..raster.splats import Splats, plain_harmonics
+from ..take.types import Gaussians
 from .solids import Solids, array, rotation_from_6d, tensor
 
 KNOTS = np.array([-1, -0.8, -0.42, 0, 0.42, 0.8, 1])  # of the cage's sides, closer where an edge may be rounded
@@ -16,18 +17,6 @@ SPREAD = 0.6  # a Gaussian's standard deviation, in distances to its neighbours:
 OPACITY = 0.9
 HARMONICS = 4  # coefficients: a colour, and how it changes with each component of the direction
 THICKNESS = 0.1  # of a freed Gaussian, over its narrower width
-
-
-@dataclass(frozen=True)
-class Gaussians:
-    """Splats of the object in the rest frame, each riding on a part."""
-
-    part: np.ndarray  # (n,) integers
-    centre: np.ndarray  # (n, 3)
-    wxyz: np.ndarray  # (n, 4) unit quaternions, rest from splat
-    scale: np.ndarray  # (n, 3) standard deviations along its axes; the third axis points out of the surface
-    opacity: np.ndarray  # (n,) 0 to 1
-    harmonics: np.ndarray  # (n, 4, 3) of sRGB, about the rest frame's axes
 
 
 def _cage() -> np.ndarray:
@@ -81,7 +70,10 @@ class Binding:
         first = (side * len(KNOTS) + cells[0]) * len(KNOTS) + cells[1]
         corners = first[:, None] + (0, 1, len(KNOTS), len(KNOTS) + 1)
         return cls(
-            *(tensor(each, solids.centre.device) for each in (side // 6, corners, np.moveaxis(weights, 2, 0).copy()))
+            *(
+                tensor(each, solids.centre.device)
+                for each in (side // 6, corners, np.array(weights).transpose(2, 0, 1).copy())
+            )
         )
 
     def __getitem__(self, rows: Tensor) -> "Binding":

@@ -120,6 +120,6 @@ class TrainedSolids(nn.Module):
 
     @torch.no_grad()
     def constrain(self) -> None:
-        self.sides += (THINNEST - self.sides.mean(1, keepdim=True)).clamp(min=0)
+        self.sides.add_((THINNEST - self.sides.mean(1, keepdim=True)).clamp(min=0))
         self.roundness.clamp_(SHARPEST, ROUNDEST)
         self.opacity.clamp_(FAINTEST, 1)

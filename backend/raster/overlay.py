@@ -45,9 +45,13 @@ def draw_axes(
     depth: np.ndarray | None = None,
 ) -> None:
     """A line between each joint's (2, 3) rest-frame ends, with rings for a hinge and arrowheads for a slide.
-    It is thin where it lies behind `depth`, a map of the picture's size with 0 for nothing."""
+    A free joint has three such lines, which cross and ride on its part.
+    A line is thin where it lies behind `depth`, a map of the picture's size with 0 for nothing."""
     for index, joint in enumerate(joints):
-        points = _axis_segments(joint.kind, rigid.transform(camera_from_rest[joint.parent], ends[index]), lens[0])
+        if joint.kind == "free":
+            points = rigid.transform(camera_from_rest[index + 1], _cross_segments(ends[index]))
+        else:
+            points = _axis_segments(joint.kind, rigid.transform(camera_from_rest[joint.parent], ends[index]), lens[0])
         points = points[(points[..., 2] > 0).all(axis=1)]
         pixels = camera.project(lens, points)
         on_picture = ((pixels >= 0) & (pixels < picture.shape[1::-1])).all(axis=(1, 2))
@@ -78,6 +82,13 @@ def _axis_segments(kind: JointKind, ends: np.ndarray, focal: float) -> np.ndarra
     return np.vstack([np.stack([stroke[:-1], stroke[1:]], axis=1) for stroke in strokes])
 
 
+def _cross_segments(ends: np.ndarray) -> np.ndarray:
+    """(n, 2, 3) short pieces of three lines at right angles, each as long as from one end to the other."""
+    arms = np.eye(3) * np.linalg.norm(ends[1] - ends[0]) / 2
+    strokes = ends.mean(axis=0) + np.linspace(-arms, arms, RING_PIECES + 1)
+    return np.stack([strokes[:-1], strokes[1:]], axis=2).reshape(-1, 2, 3)
+
+
 def draw_values(picture: np.ndarray, joints: Sequence[Joint], frame: int) -> None:
     """List each joint's kind and value in the top left corner."""
     for index, text in enumerate([describe(joint, frame) for joint in joints] or ["no joints"]):
@@ -90,6 +101,8 @@ def draw_values(picture: np.ndarray, joints: Sequence[Joint], frame: int) -> Non
 
 def describe(joint: Joint, frame: int) -> str:
     value = joint.values[frame]
+    if joint.kind == "free":
+        return f"free {np.degrees(np.linalg.norm(value[:3])):.0f} deg {np.linalg.norm(value[3:]):.3f}"
     return f"hinge {np.degrees(value):z.0f} deg" if joint.kind == "hinge" else f"slide {value:z.3f}"
 
 

@@ -103,6 +103,18 @@ class Surface:
 
 
 @dataclass(frozen=True)
+class Gaussians:
+    """Splats of the object in the rest frame, each riding on a part."""
+
+    part: np.ndarray  # (n,) integers
+    centre: np.ndarray  # (n, 3)
+    wxyz: np.ndarray  # (n, 4) unit quaternions, rest from splat
+    scale: np.ndarray  # (n, 3) standard deviations along its axes; the third axis points out of the surface
+    opacity: np.ndarray  # (n,) 0 to 1
+    harmonics: np.ndarray  # (n, 4, 3) of sRGB, about the rest frame's axes
+
+
+@dataclass(frozen=True)
 class Take:
     clip: Clip
     cameras: Cameras  # in pixels of `clip.size`
@@ -112,3 +124,4 @@ class Take:
     texture: Path  # an sRGB PNG
     frames: Path  # a folder of 00000.jpg, 00001.jpg...: upright, undistorted, perhaps smaller than `clip.size`
     preview: Path
+    gaussians: Gaussians | None = None  # every reconstruction has them; a take built by other means need not
