@@ -44,3 +44,11 @@ class Depths:
     """Given depth along the optical axis, a map per frame, covering the picture at a resolution of its own."""
 
     metres: np.ndarray  # (frames, height, width) float32, 0 for unknown
+
+
+@dataclass(frozen=True)
+class DepthPrior:
+    """A model's guess at depth on some of the masks' frames: inverse depth up to a scale and a shift per frame."""
+
+    frames: np.ndarray  # (k,) ascending
+    nearness: np.ndarray  # (k, height, width) float32, larger is nearer, covering the picture at a resolution of its own
