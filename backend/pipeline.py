@@ -127,7 +127,7 @@ def _masks(inputs: Inputs, frames: Frames, report: Report) -> Masks:
     from .footage.masks import find_masks
 
     box = stored_box(inputs.box, inputs.source.size, frames.size, lenses[0]) if inputs.box else None
-    return find_masks(frames, box, report)
+    return find_masks(frames, box, (), (), report)
 
 
 def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:

@@ -26,7 +26,7 @@ def still():
 @pytest.mark.parametrize("boxed", [True, False])
 def test_the_whole_object_is_followed_as_it_opens(still, tmp_path, monkeypatch, boxed):
     monkeypatch.setattr(masks_module, "KEYFRAMES", 6)
-    masks = find_masks(still.write_frames(tmp_path), still.box if boxed else None, lambda fraction: None)
+    masks = find_masks(still.write_frames(tmp_path), still.box if boxed else None, (), (), lambda fraction: None)
     assert masks.frames[[0, -1]].tolist() == [0, 23]
     assert overlap(masks.subject, still.masks.subject[masks.frames]).min() > 0.9
     assert not masks.occluder.any()
@@ -34,7 +34,7 @@ def test_the_whole_object_is_followed_as_it_opens(still, tmp_path, monkeypatch, 
 
 def test_without_a_box_something_must_move(tmp_path):
     with pytest.raises(KinerigError, match="give a box"):
-        find_masks(make_scene("rigid", orbit_degrees=0).write_frames(tmp_path), None, lambda fraction: None)
+        find_masks(make_scene("rigid", orbit_degrees=0).write_frames(tmp_path), None, (), (), lambda fraction: None)
 
 
 def test_a_part_that_a_mask_lets_go_of_is_noticed_and_won_back(still, tmp_path):

@@ -1,11 +1,12 @@
 """The object's outline on keyframes, from a box round it in the first frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from ..errors import KinerigError
+from ..take.hints import Click
 from .anchors import Anchors
 from .box import Box
 from .glimpse import evenly, glimpse, size_within
@@ -23,7 +24,9 @@ SPECK = 0.004  # of the object's area; a smaller island or hole is the model's n
 LOADING = 0.25  # of the stage's time
 
 
-def find_masks(frames: Frames, box: Box | None, report: Callable[[float], None]) -> Masks:
+def find_masks(
+    frames: Frames, box: Box | None, keep: Sequence[Click], drop: Sequence[Click], report: Callable[[float], None]
+) -> Masks:
     """Without a box, the object is what moves."""
     model_folder(SAM)  # may fail, so it comes before the seconds that torch takes to load
     extent = np.reshape(box, (2, 2)) if box else _extent(_tidy(moving_thing(frames)))
