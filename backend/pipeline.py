@@ -143,7 +143,9 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
     source = inputs.source
     given = inputs.cameras.resized(frames.size) if inputs.cameras else None
     tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
-    motion = job.run("motion", Motion, lambda _, report: solve_motion(frames, masks, tracks, given, depths, report))
+    motion = job.run(
+        "motion", Motion, lambda _, report: solve_motion(frames, masks, tracks, given, depths, None, None, report)
+    )
     model = job.run("shape", Model, lambda _, report: fit_shape(frames, masks, tracks, motion, depths, report))
     refined = job.run("refined", Refined, lambda _, report: refine(frames, masks, model, job.quality, report))
     cameras, skeleton, primitives = model.cameras, refined.skeleton, refined.primitives

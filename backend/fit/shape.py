@@ -1,7 +1,7 @@
 """The stage that gives each part its shape, and settles shape and motion together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..solve.between import fill_in
 from ..solve.estimate import Estimate
 from ..solve.motion import Motion
 from ..solve.single_view import single_view_evidence, single_view_outlines, telling
+from ..take.hints import Assessment
 from ..take.types import Cameras, Primitives, Skeleton
 from .measured import fit_measured
 from .placing import place
@@ -29,6 +30,7 @@ class Model:
     primitives: Primitives
     landmarks: Landmarks  # none unless `measured`
     measured: bool  # whether parallax or given depth fixed the object's depth, rather than priors
+    assessment: Assessment = field(default_factory=Assessment)
 
 
 def fit_shape(

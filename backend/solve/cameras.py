@@ -46,9 +46,11 @@ def with_poses(cameras: Cameras, estimate: Estimate) -> Cameras:
     return replace(cameras, world_from_camera=invert(estimate.camera_from_base), lens=lens)
 
 
-def solve_cameras(frames: Frames, tracks: Tracks, depths: Depths | None, report: Callable[[float], None]) -> Cameras:
+def solve_cameras(
+    frames: Frames, tracks: Tracks, depths: Depths | None, known_focal: float | None, report: Callable[[float], None]
+) -> Cameras:
     """Without depth, the world's unit is about the distance to the set."""
-    focal = max(frames.size) / 2 / np.tan(FIELD_OF_VIEW / 2)
+    focal = known_focal or max(frames.size) / 2 / np.tan(FIELD_OF_VIEW / 2)
     lens = np.tile([focal, focal, *np.divide(frames.size, 2)], (frames.count, 1))
     cameras = Cameras(np.tile(np.eye(4), (frames.count, 1, 1)), lens, frames.size)
     alive_on_set = np.diff(tracks.offsets)[~tracks.on_subject].sum() / frames.count
@@ -67,7 +69,7 @@ def solve_cameras(frames: Frames, tracks: Tracks, depths: Depths | None, report:
     estimate, only_turns = _turning(keys, sightings(which, keys))
     if not only_turns:
         which = which | (alive_on_set < FEW_TRACKS)
-        estimate = _moving(keys, sightings(which, keys), report)
+        estimate = _moving(keys, sightings(which, keys), known_focal is None, report)
     freedom = Freedom(turn=True, shift=not only_turns)
     everywhere = estimate.at(np.arange(frames.count))
     return with_poses(
@@ -85,11 +87,11 @@ def _turning(keys: np.ndarray, tracks: Sightings) -> tuple[Estimate, bool]:
     return estimate, bool(np.quantile(errors, TURNING_SHARE) < TURNING_ERROR)
 
 
-def _moving(keys: np.ndarray, tracks: Sightings, report: Callable[[float], None]) -> Estimate:
+def _moving(keys: np.ndarray, tracks: Sightings, find_zoom: bool, report: Callable[[float], None]) -> Estimate:
     estimate = follow_body(keys, tracks, report)
     centres = invert(estimate.camera_from_base)[:, :3, 3]
     distance = np.median(np.linalg.norm(fit_tracks(estimate, tracks).points - centres[tracks.runs[:, 0]], axis=1))
-    if np.linalg.norm(np.ptp(centres, axis=0)) > ZOOM_PARALLAX * distance:
+    if find_zoom and np.linalg.norm(np.ptp(centres, axis=0)) > ZOOM_PARALLAX * distance:
         zoomed = estimate
         for _ in range(2):
             zoomed = settle(zoomed, tracks, Freedom(turn=True, shift=True, zoom=True), 12)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..footage.tracks import Tracks
-from ..footage.types import Depths, Frames, Masks
+from ..footage.types import DepthPrior, Depths, Frames, Masks
 from ..geometry.rigid import invert, transform
 from ..take.types import Cameras
 from .adjust import Evidence, Priors, adjust, everything, fit_tracks
@@ -41,9 +41,12 @@ def solve_motion(
     tracks: Tracks,
     given: Cameras | None,
     depths: Depths | None,
+    focal: float | None,
+    prior: DepthPrior | None,
     report: Callable[[float], None],
 ) -> Motion:
-    cameras = given or solve_cameras(frames, tracks, depths, lambda done: report(0.2 * done))
+    """`focal` is in pixels of the stored frames."""
+    cameras = given or solve_cameras(frames, tracks, depths, focal, lambda done: report(0.2 * done))
     keys = _on_masks(solver_frames(tracks, frames.count), masks)
     setting = survey(cameras, masks, tracks, depths, keys)
     resting = setting.resting(keys)
@@ -56,7 +59,7 @@ def solve_motion(
     if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
         estimate, base_moves = _from_tracks(setting, resting, sightings, rest_of_stage)
         if given is None and not base_moves:
-            estimate = _with_cameras(setting, estimate, sightings, setting.on_set(tracks, keys))
+            estimate = _with_cameras(setting, estimate, sightings, setting.on_set(tracks, keys), focal is None)
             setting, estimate = setting.adopting(estimate), replace(estimate, zoom=1.0)
         return Motion(setting, estimate, True, base_moves, given is not None)
     setting = loosened(setting)
@@ -90,10 +93,13 @@ def _from_tracks(
     return _rooted_at_stillest(setting, carried, tracks).resting_at(0), True
 
 
-def _with_cameras(setting: Setting, estimate: Estimate, on_object: Sightings, on_set: Sightings) -> Estimate:
+def _with_cameras(
+    setting: Setting, estimate: Estimate, on_object: Sightings, on_set: Sightings, find_zoom: bool
+) -> Estimate:
     """The object's tracks sharpen the cameras too, once it is known how they move."""
     freedom = replace(
-        everything(estimate, True), zoom=parallax(estimate.camera_from_base, setting.centre) > ENOUGH_PARALLAX
+        everything(estimate, True),
+        zoom=find_zoom and parallax(estimate.camera_from_base, setting.centre) > ENOUGH_PARALLAX,
     )
     for _ in range(2):
         still = explained(
