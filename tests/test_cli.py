@@ -45,7 +45,7 @@ def given(tmp_path_factory):
 @pytest.fixture(scope="module")
 def first_run(given, tmp_path_factory):
     take = tmp_path_factory.mktemp("first") / "take"
-    result = kinerig("reconstruct", *given, "-o", take, "--progress", "json", without="torch")
+    result = kinerig("reconstruct", *given, "-o", take, "--progress", "json", without="transformers")
     assert result.returncode == 0, result.stdout + result.stderr
     return take, json_lines(result)
 
@@ -71,6 +71,14 @@ def test_a_rerun_redoes_nothing_and_describes_the_joints(given, take):
     result = kinerig("reconstruct", *given, "-o", take)
     assert (result.returncode, result.stderr) == (0, "")
     assert "hinge on the base, travel " in result.stdout and str(take / "preview.mp4") in result.stdout
+
+
+def test_another_quality_redoes_only_the_refinement_and_what_follows(given, take):
+    before = read_take(take).gaussians
+    result = kinerig("reconstruct", *given, "-o", take, "--quality", "draft", "--progress", "json")
+    assert json_lines(result)[0]["stage"] == "Refining"
+    after = read_take(take).gaussians
+    assert set(after.part) == {0, 1} and len(after.part) < len(before.part)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
