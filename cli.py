@@ -14,7 +14,8 @@ import typer
 
 from .backend.errors import KinerigError
 from .backend.quality import DEFAULT, PRESETS
-from .backend.terminal import JsonLines, Terminal, describe_joints, summarise
+from .backend.take.words import parse_hints
+from .backend.terminal import JsonLines, Terminal
 
 app = typer.Typer(
     help="Turn a video of a thing that opens, folds or slides into a rigged, keyed, textured model.",
@@ -43,6 +44,10 @@ Footage = Annotated[
     ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
+EDIT_HELP = (
+    "Correct joint N, counted from 1: N:hinge, N:slide, N:free, N:flip, N:remove or N:line:FRAME,X0,Y0,X1,Y1. "
+    "add:FRAME,X,Y asks for a joint that moves that place. Repeatable, and applied in order."
+)
 
 
 @app.command()
@@ -64,18 +69,39 @@ def reconstruct(
     depth: Annotated[
         Path | None, typer.Option(metavar="DIR", readable=False, help="An image per frame, in 16-bit millimetres.")
     ] = None,
+    depth_model: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", readable=False, help="A Depth Anything model. Default: downloaded, if it can be."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="FRAME,X,Y", help="A place on the object. Repeatable.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="FRAME,X,Y", help="A place that is not the object. Repeatable.")
+    ] = None,
+    frames: Annotated[
+        str | None, typer.Option(metavar="FIRST,LAST", help="Use only these frames, counted from 0.")
+    ] = None,
+    focal: Annotated[
+        str | None, typer.Option(metavar="MM", help="35 mm equivalent focal length. Default: the file's, or a guess.")
+    ] = None,
+    length: Annotated[
+        str | None, typer.Option(metavar="METRES", help="The object's longest side in the first frame.")
+    ] = None,
+    edit: Annotated[list[str] | None, typer.Option("--edit", metavar="EDIT", help=EDIT_HELP)] = None,
     quality: Annotated[Preset, typer.Option(help="How long the shape and the look are refined.")] = Preset[DEFAULT],
     progress: Annotated[Style, typer.Option(help="A bar, or JSON lines on standard output.")] = Style.bar,
 ) -> None:
     """Find the object's parts, joints, shape and texture, and store them in a take."""
     with reporting(JsonLines() if progress is Style.json else Terminal()) as display:
+        hints = parse_hints(keep or (), drop or (), frames, focal, length, edit or ())
         from .backend import pipeline
         from .backend.footage.box import parse_box
         from .backend.footage.inputs import Request
 
-        request = Request(footage, None if box is None else parse_box(box), cameras, masks, depth)
-        take = pipeline.reconstruct(request, output, display.update, PRESETS[quality])
-        display.finish(output.absolute(), summarise(take), [*describe_joints(take), f"Preview: {take.preview}"])
+        request = Request(footage, None if box is None else parse_box(box), cameras, masks, depth, depth_model, hints)
+        take = pipeline.reconstruct(request, output, display.update, PRESETS[quality], display.note)
+        display.finish(output.absolute(), take)
 
 
 @app.command()
@@ -107,15 +133,16 @@ def export(
 def first_frame(
     footage: Footage,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.png", help="The file to write.")],
+    frame: Annotated[int, typer.Option(metavar="N", help="Another frame, counted from 0.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Save the first frame as displayed: the picture that --box is in pixels of."""
+    """Save a frame as displayed: the picture that the box and the clicks are in pixels of."""
     with reporting(Terminal()):
         from PIL import Image
 
-        from .backend.footage.decode import first_picture, open_source
+        from .backend.footage.decode import displayed_picture, open_source
 
-        picture = first_picture(open_source(footage))
+        picture = displayed_picture(open_source(footage), frame)
         with new_file(output, ".png", overwrite) as draft:
             Image.fromarray(picture).save(draft, compress_level=1)
 

@@ -1,7 +1,8 @@
 """The whole job: footage in, take out, each stage cached under a key of its inputs."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,12 +12,16 @@ from PIL import Image
 from .errors import KinerigError
 from .footage.box import stored_box
 from .footage.decode import store_frames, stored_size
+from .footage.depth_prior import guess_depth
 from .footage.given_maps import read_depths, read_masks
 from .footage.inputs import Inputs, Request, open_inputs
-from .footage.types import Depths, Frames, Masks
+from .footage.types import DepthPrior, Depths, Frames, Masks
+from .footage.weights import DEPTH, FILES, model_folder
 from .progress import Progress, Update
 from .quality import DEFAULT, PRESETS, Quality
+from .take.hints import Recipe
 from .take.records import read_record, write_record
+from .take.scaling import with_length
 from .take.store import read_take
 from .take.types import Clip, Surface, Take
 from .workspace import PREVIEW, Workspace, file_digest, open_workspace, stage_name
@@ -38,7 +43,9 @@ STEPS = {
     "frames": Step("Reading frames", 0.2, 0.008),
     "masks": Step("Finding the object", 12),
     "tracks": Step("Tracking", 1, 0.02),
+    "prior": Step("Guessing depth", 8),
     "motion": Step("Finding joints", 18),
+    "corrected": Step("Correcting joints", 4),
     "shape": Step("Fitting the shape", 4),
     "refined": Step("Refining", 1.5),
     "look": Step("Baking the texture", 2),
@@ -46,21 +53,29 @@ STEPS = {
 }
 SECONDS_PER_STEP = 0.015  # of refinement
 GIVEN_MASKS = Step("Reading masks", 2)
+NO_PRIOR = f"The depth model {DEPTH} could not be downloaded, so the job goes on without it."
+CLIP_PREFIX = len("frames-") + 8  # characters of a frames stage's name that depend on the footage alone
 
 
 def reconstruct(
-    request: Request, folder: Path, listener: Callable[[Update], None], quality: Quality = PRESETS[DEFAULT]
+    request: Request,
+    folder: Path,
+    listener: Callable[[Update], None],
+    quality: Quality = PRESETS[DEFAULT],
+    note: Callable[[str], None] = print,
 ) -> Take:
     inputs = open_inputs(request)
     with open_workspace(folder) as workspace:
-        for path in (request.footage, request.cameras, request.masks, request.depth):
+        for path in (request.footage, request.cameras, request.masks, request.depth, request.depth_model):
             if path and path.resolve().is_relative_to(workspace.stages.resolve()):
                 raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
         job = _Job(workspace, inputs, quality, listener)
         frames = _frames(job, inputs)
-        inputs.check_counts(frames.count)
+        inputs.check_decoded(frames.count)
         depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
         masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
+        if _wants_prior(inputs) and not job.depth_model:
+            note(NO_PRIOR)
         _solve_and_publish(job, inputs, frames, masks, depths)
         return read_take(folder)
 
@@ -69,14 +84,15 @@ class _Job:
     def __init__(
         self, workspace: Workspace, inputs: Inputs, quality: Quality, listener: Callable[[Update], None]
     ) -> None:
-        self.workspace, self.quality, self.names = workspace, quality, _stage_names(inputs, quality)
+        self.workspace, self.quality, self.depth_model = workspace, quality, _depth_model(inputs)
+        self.names = _stage_names(inputs, quality, self.depth_model)
         self._steps = STEPS | ({"masks": GIVEN_MASKS} if inputs.mask_files else {})
         training = SECONDS_PER_STEP * (quality.rounds * quality.round_steps + quality.look_steps)
         self._steps["refined"] = replace(STEPS["refined"], seconds=STEPS["refined"].seconds + training)
         plan = {
-            step.title: step.seconds + step.seconds_per_frame * inputs.source.expected_count
+            step.title: step.seconds + step.seconds_per_frame * inputs.expected_count
             for stage, step in self._steps.items()
-            if not workspace.has(self.names[stage])
+            if stage in self.names and not workspace.has(self.names[stage])
         }
         self._progress = Progress(plan, listener)
 
@@ -94,7 +110,20 @@ class _Job:
         return read_record(folder, kind, take)
 
 
-def _stage_names(inputs: Inputs, quality: Quality) -> dict[str, str]:
+def _wants_prior(inputs: Inputs) -> bool:
+    return not (inputs.cameras or inputs.depth_files)
+
+
+def _depth_model(inputs: Inputs) -> Path | None:
+    if _wants_prior(inputs):
+        with suppress(KinerigError):
+            return inputs.request.depth_model or model_folder(DEPTH)
+    return None
+
+
+def _stage_names(inputs: Inputs, quality: Quality, depth_model: Path | None) -> dict[str, str]:
+    """Of the stages that this job has."""
+
     def digests(files: list[Path]) -> list[str]:
         return [file_digest(file) for file in files]
 
@@ -102,22 +131,28 @@ def _stage_names(inputs: Inputs, quality: Quality) -> dict[str, str]:
     code = digests(sorted(Path(__file__).parent.rglob("*.py")))
     cameras = inputs.cameras and (inputs.cameras.world_from_camera.tolist(), inputs.cameras.lens.tolist())
     lenses = [lens and astuple(lens) for lens in inputs.distortions] if any(inputs.distortions) else None
-    own_inputs = {
-        "frames": (digests(inputs.source.files), lenses),
-        "masks": (code, inputs.box, digests(inputs.mask_files)),
-        "motion": (cameras, digests(inputs.depth_files)),
+    hints, footage = asdict(inputs.hints), digests(inputs.source.files)
+    optional = {"prior": depth_model and digests([depth_model / file for file in FILES]), "corrected": hints["edits"]}
+    own_inputs = optional | {
+        "masks": (code, inputs.request.box, digests(inputs.mask_files), hints["keep"], hints["drop"]),
+        "motion": (cameras, digests(inputs.depth_files), inputs.focal),
         "refined": astuple(quality),
     }
-    names, previous = {}, ""
-    for stage in STEPS:
-        names[stage] = previous = stage_name(stage, previous, own_inputs.get(stage))
+    previous = stage_name("frames", footage)[:CLIP_PREFIX] + stage_name("frames", hints["frames"], lenses)[CLIP_PREFIX:]
+    names = {"frames": previous}
+    for stage in list(STEPS)[1:]:
+        if optional.get(stage, True):
+            names[stage] = previous = stage_name(stage, previous, own_inputs.get(stage))
     return names
 
 
 def _frames(job: _Job, inputs: Inputs) -> Frames:
-    source = inputs.source
-    count = job.run("frames", int, lambda draft, report: store_frames(source, inputs.distortions, draft, report).count)
-    return Frames(job.folder("frames"), count, stored_size(source.size))
+    def store(draft: Path, report: Report) -> int:
+        return store_frames(inputs.source, inputs.distortions, draft, report, inputs.used).count
+
+    # A .blend may still show another range of the same clip behind its camera.
+    job.workspace.spare(job.names["frames"][:CLIP_PREFIX] + "*")
+    return Frames(job.folder("frames"), job.run("frames", int, store), stored_size(inputs.source.size))
 
 
 def _masks(inputs: Inputs, frames: Frames, report: Report) -> Masks:
@@ -126,8 +161,14 @@ def _masks(inputs: Inputs, frames: Frames, report: Report) -> Masks:
         return read_masks(inputs.mask_files, frames, lenses, report)
     from .footage.masks import find_masks
 
-    box = stored_box(inputs.box, inputs.source.size, frames.size, lenses[0]) if inputs.box else None
-    return find_masks(frames, box, (), (), report)
+    box = inputs.request.box and stored_box(inputs.request.box, inputs.source.size, frames.size, lenses[0])
+    return find_masks(frames, box, inputs.hints.keep, inputs.hints.drop, report)
+
+
+def _prior(job: _Job, frames: Frames, masks: Masks) -> DepthPrior | None:
+    if (model := job.depth_model) is None:
+        return None
+    return job.run("prior", DepthPrior, lambda _, report: guess_depth(frames, masks, model, report))
 
 
 def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:
@@ -143,9 +184,18 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
     source = inputs.source
     given = inputs.cameras.resized(frames.size) if inputs.cameras else None
     tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
-    motion = job.run(
-        "motion", Motion, lambda _, report: solve_motion(frames, masks, tracks, given, depths, None, None, report)
-    )
+    prior = _prior(job, frames, masks)
+
+    def solve(_: Path, report: Report) -> Motion:
+        return solve_motion(frames, masks, tracks, given, depths, inputs.focal, prior, report)
+
+    motion = found = job.run("motion", Motion, solve)
+    if edits := inputs.hints.edits:
+        from .solve.corrections import correct_motion
+
+        motion = job.run(
+            "corrected", Motion, lambda _, report: correct_motion(masks, tracks, found, depths, edits, report)
+        )
     model = job.run("shape", Model, lambda _, report: fit_shape(frames, masks, tracks, motion, depths, report))
     refined = job.run("refined", Refined, lambda _, report: refine(frames, masks, model, job.quality, report))
     cameras, skeleton, primitives = model.cameras, refined.skeleton, refined.primitives
@@ -166,7 +216,7 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
 
     preview = job.write("preview", draw) / PREVIEW
     take = Take(
-        clip=Clip(source.name, frames.count, source.fps, source.size),
+        clip=Clip(source.name, frames.count, source.fps, source.size, inputs.used.start or 0),
         cameras=cameras.resized(source.size),
         skeleton=skeleton,
         primitives=primitives,
@@ -175,5 +225,16 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
         frames=frames.folder,
         preview=job.workspace.folder / PREVIEW,
         gaussians=refined.gaussians,
+        assessment=model.assessment,
+        recipe=(recipe := _recipe(inputs.request, job.quality)),
     )
-    job.workspace.publish(stage_name("result", job.names["preview"], source.name), take, preview)
+    take = with_length(take, inputs.hints.length) if inputs.hints.length else take
+    job.workspace.publish(stage_name("result", job.names["preview"], source.name, astuple(recipe)), take, preview)
+
+
+def _recipe(request: Request, quality: Quality) -> Recipe:
+    paths = request.cameras, request.masks, request.depth, request.depth_model
+    cameras, masks, depth, depth_model = (str(path.absolute()) if path else None for path in paths)
+    preset = next((name for name, settings in PRESETS.items() if settings == quality), None)
+    footage = str(request.footage.absolute())
+    return Recipe(footage, request.box, cameras, masks, depth, depth_model, preset, request.hints)

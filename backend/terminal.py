@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from .progress import Update
-    from .take.types import Take
+    from .take.types import Joint, JointKind, Take
+
+KIND_NAMES: dict[JointKind, str] = {"hinge": "hinge", "slide": "slide", "free": "free part"}
 
 
 def claim_stdout() -> TextIO:
@@ -29,8 +31,11 @@ class JsonLines:
     def update(self, update: Update) -> None:
         self._line(stage=update.stage, fraction=round(update.fraction, 4), seconds_left=round(update.seconds_left, 1))
 
-    def finish(self, take: Path, summary: str, details: list[str]) -> None:
-        self._line(take=str(take), summary=summary)
+    def note(self, sentence: str) -> None:
+        self._line(note=sentence)
+
+    def finish(self, folder: Path, take: Take) -> None:
+        self._line(take=str(folder), summary=summarise(take), doubtful=bool(take.assessment.doubts))
 
     def fail(self, sentence: str) -> None:
         self._line(error=" ".join(sentence.splitlines()))
@@ -64,8 +69,11 @@ class Terminal:
             print(f"{update.stage} ({update.fraction:.0%}, {left})", file=sys.stderr)
         self._stage = update.stage
 
-    def finish(self, take: Path, summary: str, details: list[str]) -> None:
-        self.say("\n".join([summary, *details]))
+    def note(self, sentence: str) -> None:
+        self._bar.console.print(sentence, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def finish(self, folder: Path, take: Take) -> None:
+        self.say("\n".join([summarise(take), *describe_joints(take), f"Preview: {take.preview}"]))
 
     def say(self, text: str) -> None:
         self._bar.live.stop()
@@ -78,19 +86,35 @@ class Terminal:
 
 def summarise(take: Take) -> str:
     kinds = [joint.kind for joint in take.skeleton.joints]
-    counts = [f"{n} {kind}{'s' * (n > 1)}" for kind in ("hinge", "slide") if (n := kinds.count(kind))]
-    return f"Found {' and '.join(counts) or 'no joint'} in {take.clip.frame_count} frames"
+    counts = [f"{n} {name}{'s' * (n > 1)}" for kind, name in KIND_NAMES.items() if (n := kinds.count(kind))]
+    doubt = ", but the result is doubtful" if take.assessment.doubts else ""
+    return f"Found {' and '.join(counts) or 'no joint'} in {take.clip.frame_count} frames{doubt}"
 
 
 def describe_joints(take: Take) -> list[str]:
-    length = float((take.surface.vertices.max(axis=0) - take.surface.vertices.min(axis=0)).max())
-    lines = []
-    for number, joint in enumerate(take.skeleton.joints, 1):
-        travel = joint.limits[1] - joint.limits[0]
-        if joint.kind == "hinge":
-            amount = f"{math.degrees(travel):.0f} degrees"
-        else:
-            amount = f"{travel:.3g} units ({travel / length:.0%} of the object's length)"
+    """A line per joint with its doubts beneath, and then the doubts about the whole."""
+
+    def doubts(about: int | None) -> list[str]:
+        indent = "  " if about is None else "    "
+        return [f"{indent}Doubt: {each.reason} {each.advice}" for each in take.assessment.doubts if each.joint == about]
+
+    lines, confidence = [], take.assessment.confidence
+    for index, joint in enumerate(take.skeleton.joints):
         parent = f"part {joint.parent}" if joint.parent else "the base"
-        lines.append(f"  Part {number}: {joint.kind} on {parent}, travel {amount}")
-    return lines
+        facts = [f"{joint.kind} on {parent}"]
+        if joint.kind != "free":
+            facts.append(f"travel {_travel(take, joint)}")
+        if index < len(confidence):
+            facts.append(f"confidence {confidence[index]:.0%}")
+        lines += [f"  Part {index + 1}: {', '.join(facts)}", *doubts(index)]
+    return lines + doubts(None)
+
+
+def _travel(take: Take, joint: Joint) -> str:
+    from .take.scaling import longest_side
+
+    travel = joint.limits[1] - joint.limits[0]
+    if joint.kind == "hinge":
+        return f"{math.degrees(travel):.0f} degrees"
+    unit = "m" if take.recipe and (take.recipe.hints.length or take.recipe.depth) else "units"
+    return f"{travel:.3g} {unit} ({travel / longest_side(take):.0%} of the object's length)"

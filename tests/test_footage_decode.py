@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from av.video.reformatter import ColorRange, Colorspace
 from kinerig.backend.errors import KinerigError
-from kinerig.backend.footage.decode import first_picture, open_source, store_frames
+from kinerig.backend.footage.decode import displayed_picture, open_source, store_frames
 from PIL import Image
 
 ORANGE = (200, 110, 40)
@@ -59,7 +59,7 @@ def test_hdr_paper_is_light_and_colours_regain_their_saturation(tmp_path, transf
     picture = np.full((64, 96, 3), paper, np.uint8)
     picture[32:] = (paper, paper - 30, paper - 30)
     tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
-    shown = first_picture(open_source(write_video(tmp_path / "a.mp4", [picture] * 2, pixels="yuv420p10le", **tags)))
+    shown = displayed_picture(open_source(write_video(tmp_path / "a.mp4", [picture] * 2, pixels="yuv420p10le", **tags)))
     assert shown[8, 48] == pytest.approx((205,) * 3, abs=6)
     assert int(shown[56, 48, 0]) - int(shown[56, 48, 1]) > 60
 
@@ -71,7 +71,7 @@ def test_video_is_shown_as_its_display_matrix_says(tmp_path, turns, mirrored):
         tmp_path / "a.mp4", [marked()] * 2, prepare=lambda stream: stream.set_display_rotation(90 * turns, mirrored)
     )
     expected = np.rot90(marked(), turns)[:, :: -1 if mirrored else 1]
-    assert np.abs(first_picture(open_source(video)).astype(int) - expected).mean() < 3
+    assert np.abs(displayed_picture(open_source(video)).astype(int) - expected).mean() < 3
 
 
 def test_wide_pixels_are_made_square_and_large_frames_are_stored_smaller(tmp_path):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..errors import KinerigError
+from ..take.words import numbers_in
 from .lens import Distortion, undistort
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
@@ -16,13 +17,10 @@ SMALLEST_SIDE = 4  # pixels; also catches a box given in fractions of the pictur
 
 def parse_box(text: str) -> Box:
     """Any two opposite corners."""
-    try:
-        x0, y0, x1, y1 = numbers = [float(word) for word in text.strip("()[] ").split(",")]
-    except ValueError:
-        numbers = [math.nan]
-    if not all(map(math.isfinite, numbers)):
-        raise KinerigError(f"The box {text!r} is not four numbers X0,Y0,X1,Y1, such as 120,80,560,400.")
-    return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+    match numbers_in(text):
+        case [x0, y0, x1, y1]:
+            return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+    raise KinerigError(f"The box {text!r} is not four numbers X0,Y0,X1,Y1, such as 120,80,560,400.")
 
 
 def check_box(box: Box, size: tuple[int, int]) -> None:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,7 @@ LONG_SIDE = 1280  # pixels; tracks and outlines gain nothing from more, and ever
 SHORT_SIDE = 32  # pixels; a smaller picture has no room for a patch to track
 JPEG_QUALITY = 95
 THREADS = min(os.cpu_count() or 1, 8)
+WHOLE_CLIP = slice(None)
 
 
 def open_source(path: Path) -> Source:
@@ -46,9 +48,17 @@ def names_images(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() == ".json"
 
 
-def first_picture(source: Source) -> np.ndarray:
-    """RGB, as displayed and at full size: the picture that a box is in pixels of."""
-    return next(source.pictures(source.size))()
+def displayed_picture(source: Source, frame: int = 0) -> np.ndarray:
+    """RGB, as displayed and at full size: the picture that boxes and clicks are in pixels of."""
+    if 0 <= frame < source.expected_count:
+        for picture in islice(source.pictures(source.size), frame, None):
+            return picture()
+    raise KinerigError(f"{source.path} has no frame {frame}: its frames are 0 to {count_frames(source) - 1}.")
+
+
+def count_frames(source: Source) -> int:
+    """Only decoding tells for certain how many frames a video has."""
+    return sum(1 for _ in source.pictures(source.size))
 
 
 def stored_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -57,9 +67,13 @@ def stored_size(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def store_frames(
-    source: Source, distortions: Sequence[Distortion | None], folder: Path, report: Callable[[float], None]
+    source: Source,
+    distortions: Sequence[Distortion | None],
+    folder: Path,
+    report: Callable[[float], None],
+    used: slice = WHOLE_CLIP,
 ) -> Frames:
-    """Frames beyond the end of `distortions` are stored as they are."""
+    """The `used` frames, numbered from 0. Those beyond the end of `distortions` are stored as they are."""
     size = stored_size(source.size)
     target = Frames(folder, 0, size)
 
@@ -71,12 +85,12 @@ def store_frames(
     count = 0
     waiting: deque[Future[None]] = deque()
     with ThreadPoolExecutor(THREADS) as pool:
-        for picture in source.pictures(size):
+        for picture in islice(source.pictures(size), used.start, used.stop):
             waiting.append(pool.submit(store, count, picture))
             count += 1
             if len(waiting) > 2 * THREADS:  # decoded frames would otherwise pile up in memory
                 waiting.popleft().result()
-            report(count / source.expected_count)
+            report(count / len(range(source.expected_count)[used]))
         for job in waiting:
             job.result()
     _check_count(source, count)

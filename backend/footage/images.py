@@ -1,5 +1,6 @@
 """Image files: finding them, opening them upright, and a sequence of them as footage."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from io import BytesIO
@@ -7,9 +8,10 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from natsort import natsorted, ns
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from ..errors import KinerigError
+from ..take.words import plausible_focal
 
 ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 NATURAL = ns.PATH | ns.IGNORECASE  # 2.png before 10.png
@@ -57,6 +59,14 @@ def in_frame_order(names: Sequence[str | Path], frame_names: Sequence[str]) -> l
     return list(range(len(names)))
 
 
+def _stated_focal(image: Image.Image) -> float | None:
+    """Millimetres on a 36 mm sensor along the longer side. EXIF states the lens that has the same diagonal view."""
+    stated = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
+    if not isinstance(stated, int):
+        return None
+    return plausible_focal(stated * math.hypot(*image.size) / max(image.size) / math.hypot(1, 24 / 36))
+
+
 class ImageSequence:
     fps = SEQUENCE_FPS
 
@@ -64,7 +74,8 @@ class ImageSequence:
         self.path, self.files, self.expected_count = path, files, len(files)
         self.name = (path if path.is_dir() else path.parent).resolve().name
         self.names = tuple(bare_name(file) for file in files)
-        self.size = open_image(files[0]).size
+        first = open_image(files[0])
+        self.size, self.focal = first.size, _stated_focal(first)
 
     def pictures(self, size: tuple[int, int]) -> Iterator[Callable[[], np.ndarray]]:
         """Per frame, a job that any thread may run for its RGB picture."""

@@ -26,11 +26,23 @@ def undistort(picture: np.ndarray, distortion: Distortion | None, interpolation:
     return cv2.remap(picture, source[0], source[1], interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 
+def undistort_point(share: np.ndarray, distortion: Distortion | None) -> np.ndarray:
+    """Where `undistort` takes a place, given as shares of the picture's width and height."""
+    if distortion is None:
+        return share
+    camera = _camera(distortion)
+    ray = np.append(camera.cam_from_img(share * distortion.size), 1)
+    return (camera.calibration_matrix() @ ray)[:2] / distortion.size
+
+
+def _camera(distortion: Distortion) -> pycolmap.Camera:
+    width, height = distortion.size
+    return pycolmap.Camera(model=distortion.model, width=width, height=height, params=distortion.parameters)
+
+
 @lru_cache(maxsize=4)
 def _source_pixels(distortion: Distortion, width: int, height: int) -> np.ndarray:
-    camera = pycolmap.Camera(
-        model=distortion.model, width=distortion.size[0], height=distortion.size[1], params=distortion.parameters
-    )
+    camera = _camera(distortion)
     scale = np.divide(distortion.size, (width, height))
     centres = (np.indices((height, width))[::-1].reshape(2, -1).T + 0.5) * scale
     rays = np.column_stack([centres, np.ones(len(centres))]) @ np.linalg.inv(camera.calibration_matrix()).T

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -11,11 +12,13 @@ from av.container import InputContainer
 from av.video.reformatter import Interpolation
 
 from ..errors import KinerigError
+from ..take.words import numbers_in, plausible_focal
 from .colour import to_srgb
 
 # The quick conversion is a level or two too dark, and repeats each colour sample instead of interpolating.
 SCALING = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 RATE_ROUNDING = 0.002  # share of the rate that time stamps rounded to milliseconds can be off by
+FOCAL_TAG = "com.apple.quicktime.camera.focal_length.35mm_equivalent"
 MISSING_TIME = 0.3  # seconds by which a whole Matroska file's packets may end before its stated duration
 
 
@@ -35,6 +38,7 @@ class Video:
             if first is None:
                 raise KinerigError(f"{path} holds no frames.")
             width, height = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
+            self.focal = _stated_focal(container.metadata | stream.metadata)
         self._transposed, self._steps = _orientation(first)
         self.size = (height, width) if self._transposed else (width, height)
 
@@ -108,6 +112,12 @@ def _mean_rate(times: list[float], stated: float) -> float:
         return stated
     measured = (len(times) - 1) / (max(times) - min(times))
     return stated if abs(measured / stated - 1) < RATE_ROUNDING else measured
+
+
+def _stated_focal(tags: dict[str, str]) -> float | None:
+    """Millimetres, 35 mm equivalent. A tag may have a language after its name."""
+    stated = (numbers_in(text) for name, text in tags.items() if name.startswith(FOCAL_TAG))
+    return plausible_focal(next(chain.from_iterable(stated), 0))
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Fetching a pretrained model. This loads no torch, so a missing network is reported at once."""
 
+import json
 from pathlib import Path
 
 import huggingface_hub
@@ -7,6 +8,7 @@ import huggingface_hub
 from ..errors import KinerigError
 
 SAM = "facebook/sam2.1-hiera-tiny"
+DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
 FILES = ["config.json", "model.safetensors"]
 
 
@@ -21,3 +23,17 @@ def model_folder(name: str) -> Path:
             f"The model {name} could not be downloaded ({type(error).__name__}): "
             "the first run needs the network, unless you give masks."
         ) from error
+
+
+def check_depth_model(folder: Path) -> None:
+    for file in FILES:
+        if not (folder / file).is_file():
+            raise KinerigError(f"{folder} is not a depth model's folder: it has no {file}.")
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        # Instead of describing its backbone, a config may name one, which the loader would then look up online.
+        is_known = config["model_type"] == "depth_anything" and config["backbone_config"]["model_type"] == "dinov2"
+    except (ValueError, KeyError, TypeError):
+        is_known = False
+    if not is_known:
+        raise KinerigError(f"{folder} does not hold a Depth Anything model in the format of transformers.")

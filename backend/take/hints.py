@@ -38,6 +38,20 @@ class Hints:
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """What made a take, so that it can be made again with one more hint. Paths are absolute, and only text."""
+
+    footage: str
+    box: tuple[float, float, float, float] | None = None
+    cameras: str | None = None
+    masks: str | None = None
+    depth: str | None = None
+    depth_model: str | None = None
+    quality: str | None = None  # a preset's name
+    hints: Hints = Hints()
+
+
+@dataclass(frozen=True)
 class Doubt:
     joint: int | None  # or the result as a whole
     reason: str

@@ -1,11 +1,13 @@
 """What a reconstruction is, as plain data. docs/conventions.md gives the frames and units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+
+from .hints import Assessment, Recipe
 
 JointKind = Literal["hinge", "slide", "free"]
 
@@ -16,6 +18,7 @@ class Clip:
     frame_count: int
     fps: float
     size: tuple[int, int]  # width and height as displayed
+    first_frame: int = 0  # in the input, of the `frame_count` frames in use; everything else in a take counts from it
 
 
 @dataclass(frozen=True)
@@ -125,3 +128,5 @@ class Take:
     frames: Path  # a folder of 00000.jpg, 00001.jpg...: upright, undistorted, perhaps smaller than `clip.size`
     preview: Path
     gaussians: Gaussians | None = None  # every reconstruction has them; a take built by other means need not
+    assessment: Assessment = field(default_factory=Assessment)
+    recipe: Recipe | None = None  # likewise only in a reconstruction

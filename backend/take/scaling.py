@@ -1,0 +1,43 @@
+"""The size of a take's object, and the same take at another size."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .types import Joint, Take
+
+
+def longest_side(take: Take) -> float:
+    """Of the box round the whole object in the first frame, square with the largest solid of its base."""
+    solids = take.primitives
+    largest = np.lexsort((solids.half_size.prod(axis=1), solids.part == 0))[-1]
+    return float(np.ptp(take.surface.vertices @ solids.rotation[largest], axis=0).max())
+
+
+def with_length(take: Take, metres: float) -> Take:
+    """Scaled about the world's origin with its cameras, so that every picture of it stays the same."""
+    factor = metres / longest_side(take)
+    solids, splats = take.primitives, take.gaussians
+    return replace(
+        take,
+        cameras=replace(take.cameras, world_from_camera=_scaled_poses(take.cameras.world_from_camera, factor)),
+        skeleton=replace(
+            take.skeleton,
+            world_from_base=_scaled_poses(take.skeleton.world_from_base, factor),
+            joints=tuple(_scaled_joint(joint, factor) for joint in take.skeleton.joints),
+        ),
+        primitives=replace(solids, centre=factor * solids.centre, half_size=factor * solids.half_size),
+        surface=replace(take.surface, vertices=factor * take.surface.vertices),
+        gaussians=splats and replace(splats, centre=factor * splats.centre, scale=factor * splats.scale),
+    )
+
+
+def _scaled_poses(poses: np.ndarray, factor: float) -> np.ndarray:
+    scaled = poses.copy()
+    scaled[:, :3, 3] *= factor
+    return scaled
+
+
+def _scaled_joint(joint: Joint, factor: float) -> Joint:
+    per_value = {"hinge": 1.0, "slide": factor, "free": np.repeat((1.0, factor), 3)}[joint.kind]
+    return replace(joint, origin=factor * joint.origin, values=joint.values * per_value)
