@@ -5,8 +5,7 @@ a proposal, which stands only if the evidence loses less by it than the primitiv
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,13 +13,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import qmc
 from torch import Tensor
 
-from ..geometry.polytopes import BOX, CYLINDER
 from ..models.articulation import Articulation
-from ..models.solids import ROUNDEST, SHARPEST, Solids, array, tensor
-from ..solve.estimate import chosen, corners_of, joined
+from ..models.solids import Solids, array, tensor
+from ..solve.estimate import chosen, joined
 from ..take.types import Primitives
-from .evidence import Evidence, Marks
+from .evidence import Evidence
 from .losses import occupancy
+from .proposals import MERGING_PRICE, PRUNING_PRICE, Change, proposals
 
 RESTLESS_SHARE = 0.15  # of a primitive's Gaussians with large gradients, from which it is cloned
 MOST_CLONES = 3  # at a time
@@ -28,25 +27,8 @@ LARGE = 0.1  # half size from which a primitive is halved before it is cloned
 LINKED, COVERED, MINOR = 0.7, 0.8, 1 / 3  # shares of a primitive's volume, for the paper's merging
 FADED = 0.3  # opacity
 VOLUME_GAP = 10.0
-PRUNING_PRICE, MERGING_PRICE = 0.0007, 0.006  # misfit that it is worth to be rid of a primitive
-TRIMMING_PRICE = 0.002  # or of an overhang
-LEAST_FILL = 0.35  # of their common bounds by two primitives, for a merge to be worth trying
-MOST_PAIRS = 16
-HELD = 0.02  # by which a primitive may stick out of another and still count as inside
-LEVEL = 0.05  # between two sides that one plane may replace
-BOXY = 0.2  # roundness
-OVERHANG = 0.15  # beyond the marks, from which a side is in doubt
-FEWEST_MARKS = 50  # on a part, for their bounds to mean anything
-FEWEST_AHEAD = 6  # stray marks that a side is pushed out for
 PASSES = 5
 INSIDE = 2 * qmc.Halton(3, scramble=False).random(129)[1:] - 1  # points spread through a primitive's bounding box
-
-
-@dataclass(frozen=True)
-class Change:
-    removed: list[int]
-    added: Primitives
-    worth: float  # the misfit that it may add
 
 
 def cloned(solids: Primitives, restless: np.ndarray) -> Primitives:
@@ -81,7 +63,7 @@ def simplified(
     solids, changes = trained, [*_prunings(trained), *_paper_merges(trained, poses, carry)]
     for _ in range(PASSES):
         before = solids.primitives()
-        changes += [*_drops(before), *_unions(before), *_resizings(before, evidence.marks), *_plainer(before)]
+        changes = proposals(before, changes, evidence.marks, articulation.joints)
         after = _decide(before, changes, evidence, boldness)
         if after is before:
             break
@@ -124,11 +106,6 @@ def _prunings(trained: Solids) -> Iterator[Change]:
         yield Change(list(order[: gap + 1]), nothing, PRUNING_PRICE * (gap + 1))
 
 
-def _drops(solids: Primitives) -> Iterator[Change]:
-    """Any one primitive: the evidence does not miss one that is buried, doubled, or afloat out of sight."""
-    return (Change([row], chosen(solids, []), PRUNING_PRICE) for row in range(len(solids.part)))
-
-
 def _covered(solids: Solids, poses: Tensor) -> np.ndarray:
     """(n, n) the share of each primitive that lies in each other one, under (parts, 4, 4) poses."""
     shares = array(occupancy(solids, solids.poses(poses), tensor(INSIDE, poses.device)).mean(2))
@@ -155,79 +132,3 @@ def _paper_merges(
         yield Change(
             list(group), replace(chosen(solids, [largest]), centre=centre[None]), MERGING_PRICE * (len(group) - 1)
         )
-
-
-def _unions(solids: Primitives) -> Iterator[Change]:
-    """One primitive round two that lie side by side, or round a whole part, in place of all that it then holds."""
-    corners, volumes, options = corners_of(solids), solids.half_size.prod(1), []
-    for part in np.unique(solids.part):
-        own = np.flatnonzero(solids.part == part)
-        own = own[np.argsort(-volumes[own], kind="stable")]
-        for group in [*map(list, combinations(own, 2)), *[list(own)] * (len(own) > 2)]:
-            frames = solids.rotation[group[:2]]
-            like = group[np.ptp(corners[group].reshape(-1, 3) @ frames, axis=1).prod(1).argmin()]
-            sides = _sides(corners[own] @ solids.rotation[like])
-            bounds = sides[np.isin(own, group)].max(0)
-            held = (sides < bounds + HELD).all((1, 2))
-            fill = volumes[own[held]].sum() / bounds.mean(0).prod()
-            # Sides that are nearly level with each other are met half way, by their areas.
-            level = (sides[held] > bounds - LEVEL) * (volumes[own[held], None] / sides[held].mean(1))[:, None]
-            options.append((fill, list(own[held]), like, bounds, np.average(sides[held], axis=0, weights=level)))
-    for fill, held, like, bounds, levelled in sorted(options, key=lambda each: -each[0])[:MOST_PAIRS]:
-        if fill > LEAST_FILL:
-            yield Change(held, _within(solids, like, bounds), MERGING_PRICE * (len(held) - 1))
-            both = _within(solids, like, levelled)
-            yield Change(held, both, MERGING_PRICE * (len(held) - 1))
-            order = np.roll(np.arange(3), 2 - both.half_size.argmax())
-            rod = replace(both, rotation=both.rotation[..., order], half_size=both.half_size[:, order])
-            other = CYLINDER if both.roundness.max() < BOXY else BOX
-            yield Change(held, replace(rod, roundness=np.array([other])), MERGING_PRICE * (len(held) - 1))
-
-
-def _resizings(solids: Primitives, marks: Marks) -> Iterator[Change]:
-    """A side that reaches far beyond every mark of its part, where no camera saw it, pulled back; and one that stops
-    short of stray marks straight ahead of it, pushed out to them."""
-    points, owners = array(marks.points), array(marks.part)
-    astray = array(marks.box_distances(Solids.of(solids, marks.points.device)).amin(0)) > HELD
-    for row, (corners, rotation) in enumerate(zip(corners_of(solids), solids.rotation, strict=True)):
-        own = owners == solids.part[row]
-        if not marks.measured or own.sum() < FEWEST_MARKS:
-            continue
-        sides, reached = _sides(corners @ rotation), _sides(points[own] @ rotation) + HELD
-        reaches = _sides((points[own & astray] @ rotation)[:, None])
-        beyond = reaches > sides + HELD
-        for side in np.ndindex(2, 3):
-            options = []
-            if sides[side] > reached[side] + OVERHANG and reached[side] + sides[::-1][side] > HELD:
-                options += [(reached[side], TRIMMING_PRICE), ((reached + sides)[side] / 2, TRIMMING_PRICE / 2)]
-            ahead = reaches[beyond[:, *side] & (beyond.sum((1, 2)) == 1), *side]
-            if len(ahead) >= FEWEST_AHEAD:
-                options += [(reach, -TRIMMING_PRICE) for reach in np.quantile(ahead, [0.6, 0.98])]
-            for reach, worth in options:
-                resized = sides.copy()
-                resized[side] = reach
-                yield Change([row], _within(solids, row, resized), worth)
-
-
-def _plainer(solids: Primitives) -> Iterator[Change]:
-    """Nearly square and nearly round made exactly so: training feels the last of that too faintly to get there."""
-    plain = snapped(solids, BOXY)
-    for row in np.flatnonzero(np.abs(plain.roundness - solids.roundness).max(1) > SHARPEST):
-        yield Change([row], chosen(plain, [row]), TRIMMING_PRICE)
-
-
-def snapped(solids: Primitives, reach: float) -> Primitives:
-    """With any roundness within `reach` of a square's or a circle's set to that."""
-    ends = [solids.roundness < SHARPEST + reach, solids.roundness > ROUNDEST - reach]
-    return replace(solids, roundness=np.select(ends, [SHARPEST, ROUNDEST], solids.roundness))
-
-
-def _sides(points: np.ndarray) -> np.ndarray:
-    """(..., 2, 3) how far (..., n, 3) points reach along each axis, and against it."""
-    return np.stack([points.max(-2), -points.min(-2)], -2)
-
-
-def _within(solids: Primitives, row: int, sides: np.ndarray) -> Primitives:
-    """That primitive with other sides, which are measured along its own axes."""
-    one = chosen(solids, [row])
-    return replace(one, centre=one.rotation @ (sides[0] - sides[1]) / 2, half_size=sides.mean(0, keepdims=True))

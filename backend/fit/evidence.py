@@ -20,6 +20,7 @@ from .targets import Targets
 
 MEASURED_NOISE, GUESSED_NOISE = 0.007, 0.03
 RAYS = 9000
+OUTLINE_WEIGHT = 2.0  # against the marks: a wrong outline is seen at once, and training can seldom mend it
 OUTLINE_REACH = 0.012  # from the outline, at which a pixel on the wrong side counts in full
 NEAR_OUTLINE = 0.05  # rays are drawn mostly from within this distance, where changes show
 SHORT_OF_POINT = 0.02  # a sight line ends this far before its point, which may be that far out
@@ -131,7 +132,7 @@ class Evidence:
         )
         outline = self.weights @ (covers.view(torch.uint8).amax(0) != self.filled).float()
         squares = torch.stack([distance.amin(0) / 2, obstruction.amax(0)]).square() / self.marks.noise**2
-        return float(outline + (squares / (1 + squares)).sum() / max(len(self.marks), 1))
+        return float(OUTLINE_WEIGHT * outline + (squares / (1 + squares)).sum() / max(len(self.marks), 1))
 
 
 def _local(solids: Solids, points: Tensor) -> Tensor:

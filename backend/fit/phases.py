@@ -22,13 +22,13 @@ from .loop import Group, train
 from .targets import Targets
 
 # Weights. The first four are per share of the picture or per radius; the others are the paper's.
-IMAGE, OUTLINE, SURFACE, FREE_SPACE = 8.0, 100.0, 100.0, 100.0
+IMAGE, OUTLINE, SURFACE, FREE_SPACE = 4.0, 100.0, 100.0, 100.0
 OVERLAP, PARSIMONY, INVERSE_VOLUME = 1.0, 0.1, 0.05
 SMOOTH, EARLY_SHIFT, AGREEMENT = 1.0, 0.5, 0.01
 EARLY = 0.25  # share of the training during which free parts are to turn rather than shift
 
 # Learning rates at the start: radii, or the parameter's own unit, per step.
-SIDE_RATE, TURN_RATE, ROUNDNESS_RATE, OPACITY_RATE, COLOUR_RATE, NETWORK_RATE = 0.005, 0.003, 0.03, 0.04, 0.05, 1e-3
+SIDE_RATE, TURN_RATE, ROUNDNESS_RATE, OPACITY_RATE, COLOUR_RATE, NETWORK_RATE = 0.005, 0.003, 0.06, 0.04, 0.05, 1e-3
 LAST_RATE = 0.05  # share of them that is left at the end
 DAMPING = 0.3
 # The same for the last phase. The view-dependent colour is slow, so that the plain colour comes out as the mean.

@@ -19,9 +19,10 @@ from ..quality import Quality
 from ..solve.estimate import chosen, corners_of
 from ..solve.outlines import evenly
 from ..take.types import Gaussians, Joint, Primitives, Skeleton
-from .control import cloned, simplified, snapped
+from .control import cloned, simplified
 from .evidence import Evidence, Marks
 from .phases import Lesson, bind, free_gaussians, shape_round
+from .proposals import snapped
 from .shape import Model
 from .sprouts import with_sprouts
 from .targets import Footage
