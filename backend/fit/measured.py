@@ -45,7 +45,7 @@ class _Footage:
 
     @property
     def priors(self) -> Priors:
-        return replace(track_priors(self.setting, SIGHTING_WEIGHT), size=0.02, place=0.2, tidiness=1.0)
+        return replace(track_priors(self.setting, SIGHTING_WEIGHT), place=0.2, tidiness=1.0)
 
 
 def fit_measured(
@@ -128,6 +128,6 @@ def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps:
         members = sightings.pick(errors.min(0) < 6, decisive_parts(errors)[errors.min(0) < 6]).thinned(1600)
         members = replace(_on_surface(members, footage.setting, trust), weight=SIGHTING_WEIGHT)
         on_set = footage.on_set and replace(footage.on_set.thinned(800), weight=SIGHTING_WEIGHT)
-        freedom = everything(estimate, footage.motion.base_moves or on_set is not None, solids=True)
+        freedom = everything(estimate, footage.motion.base_moves or on_set is not None, True, footage.motion.held)
         estimate = adjust(estimate, Evidence(members, outlines, priors, on_set=on_set), freedom, steps // 2, 1e-5)[0]
     return estimate

@@ -1,26 +1,22 @@
 """The stage that gives each part its shape, and settles shape and motion together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..footage.tracks import Tracks
 from ..footage.types import Depths, Frames, Masks
 from ..geometry.rigid import invert
-from ..solve.adjust import Evidence, everything
-from ..solve.between import fill_in
 from ..solve.estimate import Estimate
 from ..solve.motion import Motion
-from ..solve.single_view import single_view_evidence, single_view_outlines, telling
+from ..solve.one_side import OneSide
 from ..take.hints import Assessment
 from ..take.types import Cameras, Primitives, Skeleton
+from .guessed import fit_guessed
 from .measured import fit_measured
 from .placing import place
-from .remodel import remodel
 from .samples import Landmarks, landmarks_of
-
-GUESSED_PRICE = 0.025  # share of the cost that a solid must save where only one side is seen
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,15 @@ def fit_shape(
     setting, landmarks = motion.setting, Landmarks(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0, int))
     if not motion.measured:
         return Model(
-            *place(setting, _guessed_shape(masks, tracks, motion).resting_at(0), motion.cameras_given), landmarks, False
+            *place(
+                setting,
+                fit_guessed(OneSide.of(setting, masks, tracks, motion.relief), motion.estimate, motion.held).resting_at(
+                    0
+                ),
+                motion.cameras_given,
+            ),
+            landmarks,
+            False,
         )
     estimate, samples = fit_measured(frames, masks, tracks, motion, depths, report)
     if not (motion.cameras_given or motion.base_moves):
@@ -50,23 +54,4 @@ def fit_shape(
     )
     return Model(
         cameras, skeleton, primitives, landmarks_of(placed.during(samples.views), samples, setting.radius), True
-    )
-
-
-def _guessed_shape(masks: Masks, tracks: Tracks, motion: Motion) -> Estimate:
-    setting, estimate = motion.setting, motion.estimate
-    outlines = single_view_outlines(masks, setting)
-    sightings = telling(setting, estimate, setting.sightings(tracks, None, estimate, 2), 300)
-    evidence = single_view_evidence(setting, estimate, sightings, outlines)
-    estimate = remodel(estimate, evidence, everything(estimate, True, True), GUESSED_PRICE, 5)
-
-    def between(chunk: Estimate) -> Evidence:
-        on_frames = single_view_evidence(setting, chunk, setting.sightings(tracks, None, chunk).thinned(300), outlines)
-        return replace(on_frames, outlines=None, priors=replace(on_frames.priors, structure=0.0))
-
-    return fill_in(
-        setting.at(estimate, np.arange(len(setting.cameras.lens))),
-        estimate.frames,
-        between,
-        replace(everything(estimate, True), axes=()),
     )

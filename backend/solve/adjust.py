@@ -12,8 +12,11 @@ from ..geometry.polytopes import unit_polytopes
 from ..geometry.rigid import invert, pose, transform, unit
 from .estimate import Estimate
 from .outlines import Outlines
+from .pins import Pin
+from .relief import Relief
 from .sightings import Sightings
 from .terms.outlines import outline_terms
+from .terms.relief import relief_terms
 from .terms.structure import structure_terms
 from .terms.tidiness import tidiness_terms
 from .terms.tracks import track_terms
@@ -49,11 +52,10 @@ class Priors:
     base_rate: float = 0.0
     value_rate: float = 0.0
     value_bend: float = 0.0
-    size: float = 0.0  # per solid, of its logarithmic size from `typical_size`, or else from the present one
-    typical_size: float | None = None
     place: float = 0.0  # per solid, of its centre from the present one
     structure: float = 0.0
     tidiness: float = 0.0
+    pins: tuple[Pin, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Evidence:
     outlines: Outlines | None = None
     priors: Priors = field(default_factory=Priors)
     voids: Voids | None = None
+    relief: Relief | None = None
     on_set: Sightings | None = None  # tracks that move with a base that stands still, but are not on it
 
 
@@ -84,9 +87,9 @@ class TrackFits(NamedTuple):
     points: np.ndarray  # (n, 3) rest frame
 
 
-def everything(estimate: Estimate, base: bool, solids: bool = False) -> Freedom:
+def everything(estimate: Estimate, base: bool, solids: bool = False, held: tuple[int, ...] = ()) -> Freedom:
     joints = tuple(range(len(estimate.joints)))
-    return Freedom(turn=base, shift=base, axes=joints, values=joints, solids=solids)
+    return Freedom(turn=base, shift=base, axes=tuple(set(joints) - set(held)), values=joints, solids=solids)
 
 
 def adjust(
@@ -199,11 +202,8 @@ class _Problem:
 
     def _build_priors(self, priors: Priors) -> None:
         """Quadratic ones: a matrix over time for the base and another for the values, and a spring per other unknown."""
-        self.springs, self.anchors = np.zeros_like(self.start), self.start.copy()
-        springs, anchors = self.split(self.springs)[3], self.split(self.anchors)[3]
-        springs[:, :3], springs[:, 6:] = priors.place / priors.radius**2, priors.size
-        if priors.typical_size is not None:
-            anchors[:, 6:] = np.log(priors.typical_size)
+        self.springs = np.zeros_like(self.start)
+        self.split(self.springs)[3][:, :3] = priors.place / priors.radius**2
         count, self.over_time = self.shape[0], []
         if priors.base_offset or priors.base_rate or priors.value_rate or priors.value_bend:
             gaps = np.diff(self.estimate.frames)[:, None] / np.ptp(self.estimate.frames)
@@ -289,8 +289,8 @@ class _Problem:
     def linearise(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The cost, and half its Gauss-Newton Hessian (the upper triangle) and gradient."""
         evidence, priors = self.evidence, self.evidence.priors
-        pull = self.springs * (x - self.anchors)
-        cost = pull @ (x - self.anchors)
+        pull = self.springs * (x - self.start)
+        cost = pull @ (x - self.start)
         if self.over_time:
             by_frame = self.split(x)[0]
             self.split(pull)[0][:] = (self.time_matrices @ by_frame.T[..., None])[..., 0].T
@@ -304,6 +304,16 @@ class _Problem:
             cost += void_terms(hessian, gradient, solids, voids.points, voids.starts, voids.noise, voids.weight).sum()
         if evidence.outlines is not None:
             cost += self.add_outlines(hessian, gradient, moving, solids, evidence.outlines)[0].sum()
+        if (relief := evidence.relief) is not None:
+            frames = np.searchsorted(self.estimate.frames, relief.frames)
+            cost += relief_terms(hessian, gradient, moving, solids, frames, relief.samples, priors.radius)
+        for pin in (pin for pin in priors.pins if pin.joint < len(self.tree)):
+            residuals, slopes = pin.linearised(self.split(x)[2][pin.joint], priors.radius)
+            own = self.split(self.columns)[2][pin.joint]
+            own, slopes = own[own >= 0], slopes[own >= 0]
+            hessian[np.ix_(own, own)] += slopes @ slopes.T
+            gradient[own] += slopes @ residuals
+            cost += residuals @ residuals
         if priors.tidiness:
             cost += tidiness_terms(
                 hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness

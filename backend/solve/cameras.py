@@ -90,7 +90,9 @@ def _turning(keys: np.ndarray, tracks: Sightings) -> tuple[Estimate, bool]:
 def _moving(keys: np.ndarray, tracks: Sightings, find_zoom: bool, report: Callable[[float], None]) -> Estimate:
     estimate = follow_body(keys, tracks, report)
     centres = invert(estimate.camera_from_base)[:, :3, 3]
-    distance = np.median(np.linalg.norm(fit_tracks(estimate, tracks).points - centres[tracks.runs[:, 0]], axis=1))
+    distance = np.quantile(
+        np.linalg.norm(fit_tracks(estimate, tracks).points - centres[tracks.runs[:, 0]], axis=1), 0.15
+    )
     if find_zoom and np.linalg.norm(np.ptp(centres, axis=0)) > ZOOM_PARALLAX * distance:
         zoomed = estimate
         for _ in range(2):

@@ -53,11 +53,20 @@ class Search:
 
     def supports(self, estimate: Estimate, errors: np.ndarray, part: int) -> bool:
         """Whether enough tracks follow this part alone, and far enough."""
-        own = self.tracks.pick(decisive_parts(errors) == part, part)
-        if len(own) < MIN_TRACKS or own.lengths.sum() < MIN_SUPPORT * self.tracks.lengths.sum():
-            return False
-        paths = transform(estimate.joints[part - 1].steps()[:, None], fit_tracks(estimate, own).points)
-        return bool(np.quantile(np.linalg.norm(np.ptp(paths, axis=0), axis=1), 0.8) > MIN_REACH * self.priors.radius)
+        own = self.tracks.lengths[decisive_parts(errors) == part]
+        return (
+            len(own) >= MIN_TRACKS
+            and own.sum() >= MIN_SUPPORT * self.tracks.lengths.sum()
+            and self.moves(estimate, errors, part)
+        )
+
+    def moves(self, estimate: Estimate, errors: np.ndarray, part: int) -> bool:
+        """Whether the part's joint carries the tracks on it, or on the parts below it, a fair way."""
+        owners = decisive_parts(errors)
+        below = np.isin(owners, [each for each in range(len(errors)) if part in estimate.chain(each)])
+        points = fit_tracks(estimate, self.tracks.pick(below, owners[below]).thinned(100)).points
+        reach = np.linalg.norm(np.ptp(transform(estimate.joints[part - 1].steps()[:, None], points), axis=0), axis=1)
+        return bool(len(points) and np.quantile(reach, 0.8) > MIN_REACH * self.priors.radius)
 
 
 def part_errors(estimate: Estimate, tracks: Sightings) -> np.ndarray:

@@ -14,11 +14,13 @@ from .cameras import solve_cameras, solver_frames
 from .estimate import Estimate
 from .joints import find_joints, trackless_parts
 from .membership import EXPLAINED, Search, explained
+from .one_side import OneSide
 from .outlines import masked_frames
+from .relief import Relief, sample_relief
 from .rigid import follow_body
 from .setting import Setting, parallax, survey
 from .sightings import Sightings
-from .single_view import loosened, solve_single_view
+from .single_view import solve_single_view
 
 ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
@@ -33,6 +35,9 @@ class Motion:
     measured: bool  # whether parallax or given depth fixes the object's depth
     base_moves: bool
     cameras_given: bool
+    leads: tuple[float, ...] = ()  # as in `single_view.Choice`, if not `measured`
+    relief: Relief | None = None  # unless the tracks contradict it
+    held: tuple[int, ...] = ()  # joints whose axes the user has placed
 
 
 def solve_motion(
@@ -62,8 +67,17 @@ def solve_motion(
             estimate = _with_cameras(setting, estimate, sightings, setting.on_set(tracks, keys), focal is None)
             setting, estimate = setting.adopting(estimate), replace(estimate, zoom=1.0)
         return Motion(setting, estimate, True, base_moves, given is not None)
-    setting = loosened(setting)
-    return Motion(setting, solve_single_view(setting, masks, tracks, rest_of_stage), False, True, given is not None)
+    side = OneSide.of(setting, masks, tracks, prior and sample_relief(prior, masks, cameras))
+    choice = solve_single_view(side, rest_of_stage)
+    return Motion(
+        setting,
+        choice.estimate,
+        False,
+        True,
+        given is not None,
+        choice.leads,
+        side.relief if choice.trusts_relief else None,
+    )
 
 
 def _on_masks(keys: np.ndarray, masks: Masks) -> np.ndarray:

@@ -19,6 +19,8 @@ from .screws import joint_from
 
 # What a joint must save, in units of the cost that a typical part's worth of tracks would add if it were unexplained.
 PRICES: dict[JointKind, float] = {"slide": 0.1, "hinge": 0.13, "free": 0.45}
+CHAIN_PRICE = 0.1  # more for each joint above it, since a longer chain can mend more than it should
+NEAR_MISS = 25.0  # mean squared error, in noises, within which the joints that a part had were only imprecise
 FREE_SUPPORT = 0.08  # share of all sightings that a free part must hold; hands and reflections hold less
 DEBUG = False
 
@@ -58,7 +60,8 @@ def revise(search: Search, estimate: Estimate) -> Estimate:
 def without_weak_joints(search: Search, estimate: Estimate) -> Estimate:
     """A later joint may have taken over what an earlier one half explained."""
     for part in range(len(estimate.joints), 0, -1):
-        if estimate.is_leaf(part) and not search.supports(estimate, part_errors(estimate, search.tracks), part):
+        errors = part_errors(estimate, search.tracks)
+        if not (search.supports if estimate.is_leaf(part) else search.moves)(estimate, errors, part):
             estimate = estimate.without_joint(part - 1)
     return estimate
 
@@ -86,13 +89,21 @@ def freeing(search: Search, estimate: Estimate) -> Estimate:
         DEBUG and print(
             "  free", part, saved, stake, _price(trial), _price(estimate), lengths[own].sum() / lengths.sum()
         )
-        if saved > stake * (_price(trial) - _price(estimate)) and lengths[own].sum() > FREE_SUPPORT * lengths.sum():
+        strays = lengths[own & (errors.min(0) > NEAR_MISS)].sum() > 0.2 * lengths[own].sum() or len(trial.joints) < len(
+            estimate.joints
+        )
+        if (
+            strays
+            and saved > stake * (_price(trial) - _price(estimate))
+            and lengths[own].sum() > FREE_SUPPORT * lengths.sum()
+        ):
             estimate = trial
     return estimate
 
 
 def _price(estimate: Estimate) -> float:
-    return sum(PRICES[joint.kind] for joint in estimate.joints)
+    depths = (len(estimate.chain(part)) - 1 for part in range(1, len(estimate.joints) + 1))
+    return sum(PRICES[joint.kind] for joint in estimate.joints) + CHAIN_PRICE * sum(depths)
 
 
 def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterator[tuple[str, Estimate, int]]:

@@ -1,214 +1,183 @@
-"""A joint from footage with one viewpoint and no depth.
+"""Joints from footage with one viewpoint and no depth.
 
 Tracks alone cannot tell such an object from its mirror image in depth, and plain objects have few. So guesses come
-from the tracks and from the masks, each is fitted as two boxes and a joint to both, and the cost chooses among them.
+from the tracks and from the masks, each is fitted as boxes and a joint to both, and one cost chooses among them.
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..footage.tracks import Tracks
-from ..footage.types import Masks
 from ..geometry.rigid import transform
-from .adjust import Evidence, Freedom, Priors, adjust, everything, fit_tracks
+from ..take.types import Joint
+from .adjust import Evidence, Freedom, adjust, cost_of, everything, fit_tracks
+from .contest import Entrant, contest, same_answer
 from .estimate import Estimate, corners_of
 from .guesses import Sweep, random_joint, sweep_of, with_random_boxes
-from .outlines import Outlines, evenly, masked_frames, trace
-from .setting import Setting
+from .one_side import Detail, OneSide
 from .sightings import Sightings
 
-DEBUG = False
-VIEWS = 24
 OUTLINE_GUESSES, TRACK_GUESSES, BOXES_PER_TRACK_GUESS = 160, 24, 10
-OUTLINE_WEIGHT, TRACK_WEIGHT, SURFACE_WEIGHT = 100.0, 100.0, 25.0  # of each kind of evidence as a whole
-TRACK_NOISE = 0.005  # object radii; real surfaces shine and flex, and two boxes fit them only so well
-OUTLINE_NOISE, SURFACE_NOISE = 0.015, 0.04  # object radii
 JOINT_GAIN = 0.8  # a joint must bring the cost down to this share of a rigid object's
-MIN_REACH = 0.06  # object radii that the part must travel
+FURTHER_GAIN = 0.7  # and each further joint to this share of the last
+STRAY_SHARE = 0.08  # of the sightings that must be far from explained before a further joint is looked for
+STRAY_ERROR = 16.0  # mean squared error, in noises
+MAX_JOINTS = 4
+MIN_REACH = 0.06  # object radii that a part must travel
+CONTRADICTED = 1.3  # times the tracks' least cost, past which the depth prior's favourite is not believed
+DEBUG = False
+
+Proposer = Callable[[Sweep, np.random.Generator], Joint]
 
 
 @dataclass(frozen=True)
-class Round:
-    entrants: int
-    steps: int
-    views: int
-    stride: int  # through each outline's samples
-    tracks: int
-    blur: float  # factor on every noise, which widens the basins
-    base_moves: bool
+class Choice:
+    estimate: Estimate
+    leads: tuple[
+        float, ...
+    ]  # per joint, the cost of the best other answer over its own; for none, a joint's over none's
+    trusts_relief: bool
 
 
-ROUNDS = (
-    Round(1000, 6, 9, 4, 40, 3.0, False),
-    Round(60, 12, 9, 3, 60, 2.0, False),
-    Round(20, 12, 13, 2, 120, 1.4, True),
-    Round(6, 25, VIEWS, 1, 300, 1.0, True),
-)
-
-
-def single_view_evidence(
-    setting: Setting, estimate: Estimate, tracks: Sightings, outlines: Outlines, blur: float = 1.0
-) -> Evidence:
-    """Weighted so that the cost is the same however many samples and tracks stand for the clip."""
-    weighted = replace(tracks, weight=TRACK_WEIGHT / (tracks.lengths.sum() + 50)).scaled(
-        blur=blur,
-        surface_noise=blur * SURFACE_NOISE * setting.radius,
-        surface_weight=SURFACE_WEIGHT / (len(tracks) + 10),
-    )
-    priors = Priors(
-        radius=setting.radius,
-        pivot=setting.centre,
-        resting=setting.resting(estimate.frames).camera_from_base,
-        base_offset=30.0,
-        base_rate=10.0,
-        value_rate=0.02,
-        value_bend=0.002,
-        size=0.15,
-        typical_size=0.3 * setting.radius,
-        structure=1.0,
-    )
-    return Evidence(weighted, replace(outlines, noise=blur * outlines.noise, weight=OUTLINE_WEIGHT), priors)
-
-
-def loosened(setting: Setting) -> Setting:
-    distance = np.median(np.linalg.norm(setting.cameras.world_from_camera[:, :3, 3] - setting.centre, axis=1))
-    return replace(setting, noise=max(setting.noise, float(TRACK_NOISE * setting.radius / distance)))
-
-
-def single_view_outlines(masks: Masks, setting: Setting) -> Outlines:
-    return trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE)
-
-
-def solve_single_view(setting: Setting, masks: Masks, tracks: Tracks, report: Callable[[float], None]) -> Estimate:
-    outlines = single_view_outlines(masks, setting)
-    resting, rng = setting.resting(outlines.frames), np.random.default_rng(0)
-    sightings = setting.sightings(tracks, None, resting, 2)
-    bases = [resting, _steadied(setting, resting, sightings, outlines)]
-    field = []
-    for base in bases:
-        sweep = sweep_of(base, outlines, setting.centre, setting.radius)
-        field += [
-            with_random_boxes(base.with_joint(0, random_joint(sweep, rng)), sweep, rng)
-            for _ in range(OUTLINE_GUESSES // len(bases))
-        ]
-        field += _track_guesses(setting, base, sightings, outlines, sweep, rng)
-    ranked = [(each, 0.0) for each in field]
-    with ThreadPoolExecutor(2) as pool:
-        for number, heat in enumerate(ROUNDS):
-            views = evenly(len(outlines.frames), heat.views)
-            few = resting.during(views)
-            evidence = single_view_evidence(
-                setting,
-                few,
-                telling(setting, few, setting.sightings(tracks, None, few, 2), heat.tracks),
-                outlines.pick(views, heat.stride),
-                heat.blur,
-            )
-            ranked = sorted(
-                pool.map(lambda each: _refit(each[0], views, evidence, heat), ranked[: heat.entrants]),
-                key=lambda each: each[1],
-            )
-            DEBUG and print(
-                "round",
-                number,
-                [(e.joints[0].kind[0], round(np.ptp(e.joints[0].values), 2), round(c, 1)) for e, c in ranked[:8]],
-            )
-            report((number + 1) / (len(ROUNDS) + 1))
-    best, cost = ranked[0]
+def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
+    ranked = contest(side, first_guesses(side, random_joint), lambda done: report(0.8 * done))
+    if side.relief is not None and _contradicted(side, ranked):
+        return solve_single_view(replace(side, relief=None), report)
+    (best, cost), evidence = ranked[0], side.evidence(Detail())
     rigid, rigid_cost = min(
-        (adjust(_frozen(each), evidence, Freedom(turn=True, shift=True, solids=True), 25) for each, _ in ranked[:2]),
+        (adjust(frozen(each, 0), evidence, everything(side.resting, True, True), 25) for each, _ in ranked[:2]),
         key=lambda each: each[1],
     )
-    DEBUG and print("rigid", rigid_cost, cost, _reach(best) / setting.radius)
-    return best if cost < JOINT_GAIN * rigid_cost and _reach(best) > MIN_REACH * setting.radius else rigid
-
-
-def _refit(estimate: Estimate, views: np.ndarray, evidence: Evidence, heat: Round) -> tuple[Estimate, float]:
-    """Fit on some of the frames, and carry the change over to the others."""
-    fitted, cost = adjust(estimate.during(views), evidence, everything(estimate, heat.base_moves, True), heat.steps)
-    spread, before = fitted.at(estimate.frames), estimate.during(views).at(estimate.frames)
-    values = estimate.joints[0].values + spread.joints[0].values - before.joints[0].values
-    base = estimate.camera_from_base @ np.linalg.inv(before.camera_from_base) @ spread.camera_from_base
-    return replace(spread.with_joint(0, replace(spread.joints[0], values=values)), camera_from_base=base), cost
-
-
-def telling(setting: Setting, estimate: Estimate, tracks: Sightings, most: int) -> Sightings:
-    """A sample in which a small moving part is not lost among the tracks on a large still one."""
-    if len(tracks) <= most:
-        return tracks
-    chances = tracks.lengths * np.log(4 + fit_tracks(setting.resting(estimate.frames), tracks).error.clip(0, 1e4))
-    return tracks.pick(np.random.default_rng(0).choice(len(tracks), most, replace=False, p=chances / chances.sum()))
-
-
-def _steadied(setting: Setting, resting: Estimate, tracks: Sightings, outlines: Outlines) -> Estimate:
-    """The base as the object's stillest tracks show it: cameras drift, and hands push things about."""
-    if not len(tracks):
-        return resting
-    flat = tracks.scaled(depth_pull=100.0)
-    speeds = np.sqrt(fit_tracks(resting, flat).error) / tracks.lengths
-    calm = np.zeros(len(tracks), bool)
-    for frame in range(len(resting.frames) - 1):
-        present = np.flatnonzero(tracks.overlap(frame, frame + 2) == 2)
-        calm[present[np.argsort(speeds[present])[: len(present) // 3 + 1]]] = True
-    estimate = resting
-    for blur in (8.0, 2.0):
-        evidence = single_view_evidence(setting, resting, flat.pick(calm).thinned(200), outlines, blur)
-        estimate = adjust(
-            estimate, Evidence(evidence.tracks, None, evidence.priors), Freedom(turn=True, shift=True), 10
-        )[0]
-    return estimate
-
-
-def _track_guesses(
-    setting: Setting, base: Estimate, tracks: Sightings, outlines: Outlines, sweep: Sweep, rng: np.random.Generator
-) -> list[Estimate]:
-    """Joints that carry the tracks which the base does not, each with several guesses at boxes."""
-    whole = single_view_evidence(setting, base, tracks, outlines, 2.0)
-    assert whole.tracks is not None
-    tracks = whole.tracks.scaled(depth_pull=6.0, surface_weight=0.0)
-    still = fit_tracks(base, tracks)
-    if (moves := still.error > 2).sum() < 6:
-        return []
-    evidence = Evidence(
-        replace(tracks.pick(moves, 1).thinned(60), weight=0.3), None, replace(whole.priors, structure=0.0)
+    DEBUG and print(
+        "   ",
+        [
+            (e.joints[0].kind[0], round(np.ptp(e.joints[0].values), 2), len(e.solids.part), round(c, 1))
+            for e, c in ranked
+        ],
+        "rigid",
+        round(rigid_cost, 1),
     )
-    fitted = []
-    for _ in range(TRACK_GUESSES):
-        joint = random_joint(sweep, rng)
-        start = base.with_joint(0, replace(joint, values=joint.values * rng.integers(2)))
-        fitted.append(adjust(start, evidence, everything(start, False), 20, 0.003))
-    unlike: list[Estimate] = []
-    for estimate, _ in sorted(fitted, key=lambda each: each[1]):
-        joint = estimate.joints[0]
-        if len(unlike) < 4 and not any(
-            o.joints[0].kind == joint.kind and abs(o.joints[0].axis @ joint.axis) > 0.95 for o in unlike
-        ):
-            unlike.append(estimate)
-    guesses = []
-    for estimate in unlike:
-        fits = fit_tracks(estimate, tracks.pick(moves, 1))
-        points, joint = fits.points[fits.error <= np.median(fits.error)], estimate.joints[0]
-        origin = (
-            joint.origin + joint.axis * (joint.axis @ (points.mean(0) - joint.origin))
-            if joint.kind == "hinge"
-            else points.mean(0)
-        )
-        estimate = estimate.with_joint(0, replace(joint, origin=origin))
+    hung = cost < rigid_cost and _swings_by_its_edge(best, side.setting.radius)
+    if _reach(best) < MIN_REACH * side.setting.radius or not (cost < JOINT_GAIN * rigid_cost or hung):
+        return Choice(rigid, (cost / (JOINT_GAIN * rigid_cost),), side.relief is not None)
+    leads = [lead_of(side, ranked)]
+    while len(leads) < MAX_JOINTS and (guesses := _further_guesses(side, best)):
+        ranked = contest(side, guesses, lambda _: None)
+        DEBUG and print("    further", ranked[0].cost / cost)
+        if ranked[0].cost > FURTHER_GAIN * cost or _reach(ranked[0].estimate) < MIN_REACH * side.setting.radius:
+            break
+        best, cost = ranked[0]
+        leads.append(lead_of(side, ranked))
+    return Choice(best, tuple(leads), side.relief is not None)
+
+
+def lead_of(side: OneSide, ranked: list[Entrant]) -> float:
+    rivals = [cost for other, cost in ranked if not same_answer(ranked[0].estimate, other, side.setting.radius)]
+    return min(rivals, default=2 * ranked[0].cost) / ranked[0].cost
+
+
+def frozen(estimate: Estimate, index: int) -> Estimate:
+    """The joint's part fixed to its parent, half way through its travel."""
+    travel = estimate.joints[index].values.reshape(len(estimate.frames), -1)[:, 0]
+    return estimate.resting_at(int(np.argsort(travel)[len(travel) // 2])).without_joint(index)
+
+
+def first_guesses(side: OneSide, propose: Proposer) -> list[Estimate]:
+    """Whole objects of two parts, on a base that stands still and on one that follows the stillest tracks."""
+    setting, rng, guesses = side.setting, np.random.default_rng(0), []
+    tracks = setting.sightings(side.tracks, None, side.resting, 2)
+    for base in (side.resting, _steadied(side, tracks)):
+        sweep = sweep_of(base, side.outlines, setting.centre, setting.radius)
         guesses += [
-            with_random_boxes(estimate, sweep, rng, (still.points[~moves], points))
-            for _ in range(BOXES_PER_TRACK_GUESS)
+            with_random_boxes(base.with_joint(0, propose(sweep, rng)), sweep, rng) for _ in range(OUTLINE_GUESSES // 2)
+        ]
+        moving = tracks.pick(fit_tracks(base, tracks.scaled(depth_pull=6.0)).error > 8)
+        guesses += track_guesses(side, base, moving, propose)
+    return guesses
+
+
+def track_guesses(side: OneSide, known: Estimate, moving: Sightings, propose: Proposer) -> list[Estimate]:
+    """`known` with one more joint, which carries the `moving` tracks, and several guesses at its boxes."""
+    if len(moving) < 6:
+        return []
+    index, rng, fitted = len(known.joints), np.random.default_rng(1), []
+    sweep = sweep_of(known, side.outlines, side.setting.centre, side.setting.radius)
+    moving = replace(moving, parts=np.full(len(moving), index + 1), weight=0.3).scaled(blur=2.0, depth_pull=6.0)
+    evidence = Evidence(moving.thinned(60), None, replace(side.priors(known.frames), structure=0.0, tidiness=0.0))
+    for _ in range(TRACK_GUESSES):
+        joint = propose(sweep, rng)
+        start = known.with_joint(
+            index, replace(joint, parent=int(rng.integers(index + 1)), values=joint.values * rng.integers(2))
+        )
+        fitted.append(adjust(start, evidence, Freedom(axes=(index,), values=(index,)), 20, 0.003))
+    unlike: list[Joint] = []
+    for estimate, _ in sorted(fitted, key=lambda each: each[1]):
+        joint = estimate.joints[-1]
+        if not any(
+            (other.kind, other.parent) == (joint.kind, joint.parent) and abs(other.axis @ joint.axis) > 0.95
+            for other in unlike
+        ):
+            unlike.append(joint)
+    guesses = []
+    for joint in unlike[:4]:
+        fits = fit_tracks(known.with_joint(index, joint), moving)
+        points = fits.points[fits.error <= np.median(fits.error)]
+        along = joint.axis * (joint.axis @ (points.mean(0) - joint.origin))
+        estimate = known.with_joint(
+            index, replace(joint, origin=joint.origin + along if joint.kind == "hinge" else points.mean(0))
+        )
+        guesses += [
+            with_random_boxes(estimate, sweep, rng, points if index or turn % 3 else None)
+            for turn in range(BOXES_PER_TRACK_GUESS)
         ]
     return guesses
 
 
-def _frozen(estimate: Estimate) -> Estimate:
-    return estimate.resting_at(int(np.argsort(estimate.joints[0].values)[len(estimate.frames) // 2])).without_joint(0)
+def _further_guesses(side: OneSide, known: Estimate) -> list[Estimate]:
+    tracks = side.setting.sightings(side.tracks, None, known)
+    strays = tracks.pick(fit_tracks(known, tracks).error > STRAY_ERROR)
+    DEBUG and print("    strays", strays.lengths.sum() / tracks.lengths.sum())
+    return (
+        track_guesses(side, known, strays, random_joint)
+        if strays.lengths.sum() > STRAY_SHARE * tracks.lengths.sum()
+        else []
+    )
+
+
+def _steadied(side: OneSide, tracks: Sightings) -> Estimate:
+    """The base as the object's stillest tracks show it: cameras drift, and hands push things about."""
+    estimate, flat = side.resting, tracks.scaled(depth_pull=100.0)
+    speeds, calm = np.sqrt(fit_tracks(estimate, flat).error) / tracks.lengths, np.zeros(len(tracks), bool)
+    for frame in range(len(estimate.frames) - 1):
+        present = np.flatnonzero(tracks.overlap(frame, frame + 2) == 2)
+        calm[present[np.argsort(speeds[present])[: len(present) // 3 + 1]]] = True
+    for blur in (8.0, 2.0):
+        evidence = Evidence(side.weighted(flat.pick(calm).thinned(200), blur), None, side.priors(estimate.frames))
+        estimate = adjust(estimate, evidence, Freedom(turn=True, shift=True), 10)[0]
+    return estimate
+
+
+def _contradicted(side: OneSide, ranked: list[Entrant]) -> bool:
+    """Whether the finalist that the tracks and outlines like best by far is one that the depth prior spoils."""
+    plain = replace(side, relief=None).evidence(Detail())
+    freed = min(adjust(estimate, plain, everything(estimate, True, True), 15)[1] for estimate, _ in ranked)
+    return cost_of(ranked[0].estimate, plain) > CONTRADICTED * freed
+
+
+def _last_part(estimate: Estimate) -> np.ndarray:
+    return corners_of(estimate.solids)[estimate.solids.part == len(estimate.joints)].reshape(-1, 3)
 
 
 def _reach(estimate: Estimate) -> float:
-    """How far the moving box's corners travel against the base."""
-    corners = corners_of(estimate.solids)[1]
-    return float(np.linalg.norm(np.ptp(transform(estimate.joints[0].steps()[:, None], corners), axis=0), axis=1).max())
+    """How far the last part's corners travel against its parent."""
+    paths = transform(estimate.joints[-1].steps()[:, None], _last_part(estimate))
+    return float(np.linalg.norm(np.ptp(paths, axis=0), axis=1).max())
+
+
+def _swings_by_its_edge(estimate: Estimate, radius: float) -> bool:
+    """A door alone in its mask is as well explained by moving the whole object. A thing turned on the spot is no door."""
+    joint, corners = estimate.joints[-1], _last_part(estimate)
+    arms = np.cross(corners - joint.origin, joint.axis)
+    by_edge = np.linalg.norm(arms.mean(0)) > 0.35 * np.linalg.norm(arms, axis=1).max()
+    return bool(joint.kind == "hinge" and by_edge and _reach(estimate) > 4 * MIN_REACH * radius)

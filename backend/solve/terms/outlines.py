@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...geometry.vectors import compiled, each_times, moved, plus, row, store, times, turned, turned_back
-from .rows import add_row, motion_row, solid_row
+from ...geometry.vectors import compiled, each_times, moved, plus, row, store, times, turned
+from .rows import add_row, surface_row
 from .unknowns import Moving, Solids
 
 OVERHANG = 0.6  # an outline beyond the mask counts for less than one short of it: masks lose more than they add
@@ -171,7 +171,7 @@ def outline_terms(
             if not len(gradient):
                 continue
             outline, part = outlines[solid], solids.part[solid]
-            pose, used = moving.poses[part, frame], moving.counts[part, frame]
+            pose = moving.poses[part, frame]
             along = along * outline[edge, 2] / (along * outline[edge, 2] + (1 - along) * outline[edge + 1, 2])
             rest = plus(
                 times((outline[edge, 3], outline[edge, 4], outline[edge, 5]), 1 - along),
@@ -181,13 +181,6 @@ def outline_terms(
             point = moved(pose, rest)
             z = 1 / (outline[edge, 2] + along * (outline[edge + 1, 2] - outline[edge, 2]))
             pull = (out_x * z, out_y * z, -(out_x * point[0] + out_y * point[1]) * z * z)
-            motion_row(slopes, moving.twists[part, frame], used, point, pull)
-            for slot in range(used):
-                columns[slot] = moving.columns[part, frame, slot]
-            if solids.columns[solid] >= 0:
-                solid_row(slopes, used, solids.frames[solid], solids.turns[solid], rest, turned_back(pose, pull))
-                for slot in range(9):
-                    columns[used + slot] = solids.columns[solid] + slot
-                used += 9
+            used = surface_row(slopes, columns, moving, solids, solid, frame, rest, pull)
             add_row(hessian, gradient, slopes, columns, used, gap, 2 * share / (softened * (1 + softened) * noise**2))
     return costs, gaps

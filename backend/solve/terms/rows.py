@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...geometry.vectors import Vector, compiled, cross, dot, each_times, plus, row, store, turned_back
+from ...geometry.vectors import Vector, compiled, cross, dot, each_times, moved, plus, row, store, turned_back
+from .unknowns import Moving, Solids
 
 
 @compiled
@@ -38,3 +39,28 @@ def add_row(
         gradient[target] += weighted * residual
         for j in range(count):
             hessian[target, np.uint64(columns[j])] += weighted * slopes[j]
+
+
+@compiled
+def surface_row(
+    slopes: np.ndarray,
+    columns: np.ndarray,
+    moving: Moving,
+    solids: Solids,
+    solid: int,
+    frame: int,
+    rest: Vector,
+    pull: Vector,
+) -> int:
+    """How `pull · point` changes, for a point of a solid's surface, and the row's length. `pull` is in the camera's frame."""
+    part = solids.part[solid]
+    pose, used = moving.poses[part, frame], moving.counts[part, frame]
+    motion_row(slopes, moving.twists[part, frame], used, moved(pose, rest), pull)
+    for slot in range(used):
+        columns[slot] = moving.columns[part, frame, slot]
+    if solids.columns[solid] < 0:
+        return used
+    solid_row(slopes, used, solids.frames[solid], solids.turns[solid], rest, turned_back(pose, pull))
+    for slot in range(9):
+        columns[used + slot] = solids.columns[solid] + slot
+    return used + 9

@@ -38,7 +38,7 @@ class Scales(NamedTuple):
 
 
 @compiled
-def _cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, float, Plane, Plane]:
+def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, float, Plane, Plane]:
     """The part's first solid along a ray, the depth there and the face's plane.
 
     A ray that hits nothing gets the solid that it passes most closely, and both planes of the edge that it passes.
@@ -275,7 +275,7 @@ def track_terms(
             hit, guess, near, far = -1, expected[middle], (NOTHING, 0.0), (NOTHING, 0.0)
             if scales.surface_weight > 0:
                 ray = turned_back(anchor, (sightings[middle, 0] / zoom, sightings[middle, 1] / zoom, 1.0))
-                hit, depth, near, far = _cast(solids, tried, times(turned_back(anchor, column(anchor, 3)), -1.0), ray)
+                hit, depth, near, far = cast(solids, tried, times(turned_back(anchor, column(anchor, 3)), -1.0), ray)
                 guess = 1 / depth if hit >= 0 and depth > 0 else guess
             found = _locate(
                 moving.poses[tried],

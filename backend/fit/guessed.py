@@ -1,0 +1,26 @@
+"""Shape and motion together, for footage with one viewpoint, where priors stand in for depth."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..solve.adjust import Evidence, everything
+from ..solve.between import fill_in
+from ..solve.estimate import Estimate
+from ..solve.one_side import Detail, OneSide
+from .remodel import remodel
+
+SOLID_PRICE = 0.02  # share of the cost that a solid must save
+
+
+def fit_guessed(side: OneSide, estimate: Estimate, held: tuple[int, ...]) -> Estimate:
+    """The estimate on every frame. The axes of the `held` joints stay as they are."""
+    setting = side.setting
+    estimate = remodel(estimate, side.evidence(Detail()), everything(estimate, True, True, held), SOLID_PRICE, 6)
+
+    def between(chunk: Estimate) -> Evidence:
+        tracks = side.weighted(setting.sightings(side.tracks, None, chunk).thinned(300))
+        return Evidence(tracks, None, replace(side.priors(chunk.frames), structure=0.0, tidiness=0.0))
+
+    guess = setting.at(estimate, np.arange(len(setting.cameras.lens)))
+    return fill_in(guess, estimate.frames, between, replace(everything(estimate, True), axes=()))
