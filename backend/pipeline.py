@@ -74,6 +74,8 @@ def reconstruct(
         inputs.check_decoded(frames.count)
         depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
         masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
+        if missing := inputs.source.missing:
+            note(f"Left out {len(missing)} of the frames, whose images do not exist, such as {missing[0]}.")
         if _wants_prior(inputs) and not job.depth_model:
             note(NO_PRIOR)
         _solve_and_publish(job, inputs, frames, masks, depths)

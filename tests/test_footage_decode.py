@@ -1,12 +1,15 @@
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 from av.video.reformatter import ColorRange, Colorspace
 from kinerig.backend.errors import KinerigError
+from kinerig.backend.footage.colour import EXPOSURE, HLG, PQ
 from kinerig.backend.footage.decode import displayed_picture, open_source, store_frames
-from PIL import Image
+from kinerig.backend.footage.video import FOCAL_TAG
+from PIL import ExifTags, Image
 
 ORANGE = (200, 110, 40)
 
@@ -32,7 +35,7 @@ def write_video(path, pictures, codec="libx264", pixels="yuv420p", times=None, o
         if prepare:
             prepare(stream)
         for index, picture in enumerate(pictures):
-            frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
+            frame = av.VideoFrame.from_ndarray(picture, "rgb48le" if picture.dtype == np.uint16 else "rgb24").reformat(
                 format=pixels, dst_colorspace=tags.get("colorspace"), dst_color_range=tags.get("color_range")
             )
             frame.pts = times[index] if times else index
@@ -145,12 +148,15 @@ def test_a_folder_is_read_in_natural_order_whatever_its_formats_and_stray_files(
     assert [frames.grey(frame).mean() for frame in range(frames.count)] == pytest.approx([10, 60, 255, 120], abs=1)
 
 
-def test_photographs_are_turned_upright(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    for name in "ab":
-        Image.fromarray(marked()).save(tmp_path / f"{name}.jpg", exif=exif, quality=95)
-    assert np.abs(stored(tmp_path, tmp_path).rgb(0).astype(int) - np.rot90(marked(), -1)).mean() < 3
+@pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
+def test_photographs_are_turned_upright_each_by_its_own_tag(tmp_path, ending):
+    clean = film(8)
+    ways = [(0, 1), (0, -1), (2, 1), (2, -1), (1, -1), (1, 1), (3, -1), (3, 1)]  # in EXIF's order
+    for orientation, (picture, (turns, direction)) in enumerate(zip(clean, ways, strict=True), 1):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = orientation
+        Image.fromarray(np.rot90(picture[:, ::direction], turns)).save(tmp_path / f"{orientation}.{ending}", exif=exif)
+    assert_shows(stored(tmp_path, tmp_path), clean)
 
 
 @pytest.mark.parametrize("cause", ["is 32x32 pixels", "is damaged"])
@@ -161,3 +167,132 @@ def test_an_odd_image_is_named(tmp_path, cause):
         (tmp_path / "2.png").write_bytes((tmp_path / "1.png").read_bytes()[:80])
     with pytest.raises(KinerigError, match=rf"2\.png .*{cause}"):
         stored(tmp_path, tmp_path)
+
+
+def film(count=6, width=96, height=64):
+    """Smooth colours that differ in every frame and every direction."""
+    y, x = np.indices((height, width)) / np.reshape((height, width), (2, 1, 1))
+    return [np.dstack([60 + 130 * x, 60 + 130 * y, 0 * x + 60 + 14 * frame]).astype(np.uint8) for frame in range(count)]
+
+
+def assert_shows(frames, pictures, levels=3):
+    assert frames.count == len(pictures)
+    for frame, picture in enumerate(pictures):
+        assert np.abs(frames.rgb(frame).astype(int) - picture).mean(axis=(0, 1)).max() < levels
+
+
+def as_hdr(picture, transfer):
+    """BT.2100 signals for sRGB, with its white on the level at which HDR shows paper."""
+    signal = picture / 255
+    light = np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4) / EXPOSURE
+    light = light @ np.transpose([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    if transfer == HLG:
+        light *= 0.265
+        high = 0.17883277 * np.log(np.maximum(12 * light - 0.28466892, 1e-9)) + 0.55991073
+        signal = np.where(light <= 1 / 12, np.sqrt(3 * light), high)
+    else:
+        power = (light * 203 / 10000) ** 0.1593017578125
+        signal = ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    return np.rint(65535 * signal).astype(np.uint16)
+
+
+@pytest.mark.parametrize("transfer", [None, HLG, PQ])
+def test_a_phones_upright_ten_bit_hevc_gives_the_clean_frames(tmp_path, transfer):
+    clean = film()
+    lying = [np.ascontiguousarray(np.rot90(as_hdr(each, transfer) if transfer else each)) for each in clean]
+    tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9} if transfer else {"colorspace": 1}
+
+    def prepare(stream):
+        stream.set_display_rotation(-90)
+        stream.options = {"crf": "8", "preset": "ultrafast", "x265-params": "log-level=none"}
+
+    video = write_video(tmp_path / "IMG_0001.MOV", lying, "libx265", "yuv420p10le", prepare=prepare, **tags)
+    assert_shows(stored(video, tmp_path), clean)
+
+
+@pytest.mark.parametrize(
+    ("name", "how", "shown"),
+    [
+        ("uneven.mp4", {"times": [0, 1, 2, 7, 8, 20]}, slice(None)),
+        ("trimmed.mov", {"times": range(-2, 4)}, slice(2, None)),
+        ("late.mp4", {"times": range(90, 96)}, slice(None)),
+        ("cafe\u0301 \u7bb1 \U0001f4e6 50%d.mp4", {}, slice(None)),
+        ("a.webm", {"codec": "libvpx-vp9"}, slice(None)),
+    ],
+)
+def test_timing_names_and_containers_change_no_frame(tmp_path, name, how, shown):
+    assert_shows(stored(write_video(tmp_path / name, film(), **how), tmp_path), film()[shown], levels=4)
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_odd_sides_are_kept(tmp_path, turns):
+    clean = film(3, 97, 65)
+    video = write_video(tmp_path / "a.mp4", clean, "mpeg4", prepare=lambda own: own.set_display_rotation(90 * turns))
+    assert_shows(stored(video, tmp_path), [np.rot90(picture, turns) for picture in clean])
+
+
+def test_4k_is_stored_as_the_same_clip_at_720p(tmp_path):
+    def prepare(stream):
+        stream.options = {"preset": "ultrafast", "crf": "12"}
+
+    clean = film(2, 1280, 720)
+    video = write_video(tmp_path / "a.mp4", [each.repeat(3, 0).repeat(3, 1) for each in clean], prepare=prepare)
+    assert open_source(video).size == (3840, 2160)
+    assert_shows(stored(video, tmp_path), clean)
+
+
+@pytest.mark.parametrize("ending", ["png", "tif"])
+def test_16_bit_colour_stills_give_the_clean_frames_in_the_order_of_their_numbers(tmp_path, ending):
+    clean, folder = film(11), tmp_path / "\u5199\u771f"
+    folder.mkdir()
+    for number, picture in enumerate(clean, 1):
+        deep = cv2.imencode(f".{ending}", picture[..., ::-1].astype(np.uint16) * 257)[1]
+        (folder / f"frame{number}.{ending}").write_bytes(deep.tobytes())
+    assert_shows(stored(folder, tmp_path), clean)
+
+
+def test_a_range_is_stored_from_0_and_any_frame_can_be_shown(tmp_path):
+    source = open_source(write_video(tmp_path / "a.mp4", film(), times=range(-1, 5)))
+    assert_shows(store_frames(source, [], tmp_path, lambda fraction: None, slice(1, 4)), film()[2:5])
+    assert np.abs(displayed_picture(source, 4).astype(int) - film()[5]).mean() < 3
+    for frame in (-1, 5):
+        with pytest.raises(KinerigError, match="frames are 0 to 4"):
+            displayed_picture(source, frame)
+
+
+@pytest.mark.parametrize(("size", "stated", "focal"), [((96, 64), 26, 26), ((60, 80), 26, 27.04), ((96, 64), 0, None)])
+def test_a_photographs_focal_length_is_taken_across_its_diagonal(tmp_path, size, stated, focal):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = stated
+    exif[ExifTags.Base.Orientation] = 6
+    for name in "ab":
+        Image.new("RGB", size).save(tmp_path / f"{name}.jpg", exif=exif)
+    assert open_source(tmp_path).focal == pytest.approx(focal, abs=0.01)
+
+
+@pytest.mark.parametrize(("stated", "focal"), [("27", 27), ("0", None), ("wide", None), (None, None)])
+def test_a_videos_focal_length_comes_from_its_tag(tmp_path, stated, focal):
+    def prepare(stream):
+        stream.container.metadata.update({FOCAL_TAG: stated} if stated else {})
+
+    video = write_video(tmp_path / "a.mp4", film(2), options={"movflags": "use_metadata_tags"}, prepare=prepare)
+    assert open_source(video).focal == focal
+
+
+@pytest.mark.parametrize(("kind", "value"), [(1, b"27"), (21, b"\0\0\0\x1b")])
+def test_an_iphones_focal_length_comes_from_its_track(tmp_path, kind, value):
+    def box(name, *parts):
+        return (8 + sum(map(len, parts))).to_bytes(4) + name + b"".join(parts)
+
+    keys = box(b"keys", (2).to_bytes(8), box(b"mdta", b"lens"), box(b"mdta", FOCAL_TAG.encode()))
+    item = box((2).to_bytes(4), box(b"data", kind.to_bytes(4), bytes(4), value))
+    table = box(b"meta", box(b"hdlr", bytes(8), b"mdta", bytes(14)), keys, box(b"ilst", item))
+    video = write_video(tmp_path / "a.mov", film(2))
+    data = bytearray(video.read_bytes())
+    for name in (b"moov", b"trak"):
+        start = data.rindex(name) - 4
+        size = int.from_bytes(data[start : start + 4])
+        data[start : start + 4] = (size + len(table)).to_bytes(4)
+    video.write_bytes(data[: start + size] + table + data[start + size :])
+    assert open_source(video).focal == 27
+    assert_shows(stored(video, tmp_path), film(2))

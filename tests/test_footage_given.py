@@ -13,7 +13,7 @@ from kinerig.backend.footage.given_cameras import read_cameras
 from kinerig.backend.footage.given_maps import list_maps, read_depths, read_masks
 from kinerig.backend.footage.glimpse import grow
 from kinerig.backend.footage.inputs import Request, open_inputs
-from kinerig.backend.footage.lens import undistort
+from kinerig.backend.footage.lens import undistort, undistort_point
 from kinerig.backend.footage.types import Depths
 from PIL import Image
 from scenes import make_scene
@@ -185,3 +185,54 @@ def test_depth_is_read_in_metres_and_must_have_16_bits(scene, tmp_path):
     assert np.abs(depths.metres - scene.depths.metres).max() < 0.001
     with pytest.raises(KinerigError, match="16-bit"):
         read_depths(list_maps(scene.write_masks(tmp_path / "masks"), ()), frames, lenses)
+
+
+@pytest.mark.parametrize("names", ["images/{:05}.jpg", "images/{}/rgb.jpg"])
+def test_entries_whose_images_were_deleted_are_left_out_with_their_cameras(scene, transforms, tmp_path, names):
+    def rename(document):
+        for frame, entry in enumerate(document["frames"]):
+            entry["file_path"] = names.format(frame)
+
+    footage, present = transforms(rename), [1, 2, 10, 23]
+    with pytest.raises(KinerigError, match="images that do not exist"):
+        open_inputs(Request(footage))
+    for frame in present:
+        (tmp_path / names.format(frame)).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(scene.images[frame]).save(tmp_path / names.format(frame))
+    inputs = open_inputs(Request(footage))
+    assert inputs.source.files == [tmp_path / names.format(frame) for frame in present]
+    assert len(inputs.source.missing) == 20
+    assert inputs.cameras.world_from_camera == pytest.approx(scene.cameras.world_from_camera[present])
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "opencv_terms"),
+    [
+        ("SIMPLE_PINHOLE", (260, 158, 123), (0, 0, 0, 0)),
+        ("SIMPLE_RADIAL", (260, 158, 123, -0.2), (-0.2, 0, 0, 0)),
+        ("RADIAL", (260, 158, 123, -0.2, 0.1), (-0.2, 0.1, 0, 0)),
+        ("OPENCV", (260, 260, 158, 123, -0.2, 0.1, 0.01, -0.02), (-0.2, 0.1, 0.01, -0.02)),
+        ("FULL_OPENCV", (260, 260, 158, 123, 0.1, 0, 0, 0, 0.2, 0.3, 0, 0), (0.1, 0, 0, 0, 0.2, 0.3, 0, 0)),
+        ("OPENCV_FISHEYE", (260, 260, 158, 123, 0.05, 0.01, 0, 0), (0.05, 0.01, 0, 0)),
+        ("SIMPLE_RADIAL_FISHEYE", (260, 158, 123, 0.05), (0.05, 0, 0, 0)),
+    ],
+)
+def test_each_colmap_lens_gives_the_pinholes_picture_and_clicks_follow_it(tmp_path, model, parameters, opencv_terms):
+    folder, reconstruction = tmp_path / "mod\u00e8le \u7bb1", pycolmap.Reconstruction()
+    camera = pycolmap.Camera(camera_id=1, model=model, width=320, height=240, params=parameters)
+    reconstruction.add_camera_with_trivial_rig(camera)
+    reconstruction.add_image_with_trivial_frame(
+        pycolmap.Image("\u00e9.jpg", camera_id=1, image_id=1), pycolmap.Rigid3d()
+    )
+    folder.mkdir()
+    reconstruction.write_binary(folder)
+    cameras, (distortion,) = read_cameras(folder, SIZE, ())
+    assert cameras.lens[0] == pytest.approx((260, 260, 158, 123))
+
+    ray, matrix = np.array([[[0.4, -0.25, 1]]]), np.array([[260.0, 0, 158], [0, 260, 123], [0, 0, 1]])
+    project = cv2.fisheye.projectPoints if "FISHEYE" in model else cv2.projectPoints
+    seen = project(ray, np.zeros(3), np.zeros(3), matrix, np.array(opencv_terms, float))[0].ravel()
+    y, x = np.indices((240, 320)) + 0.5
+    spot = undistort(np.exp(-((x - seen[0]) ** 2 + (y - seen[1]) ** 2) / 8), distortion)
+    assert (np.average(x, weights=spot), np.average(y, weights=spot)) == pytest.approx((262, 58), abs=0.1)
+    assert undistort_point(seen / SIZE, distortion) * SIZE == pytest.approx((262, 58), abs=0.01)

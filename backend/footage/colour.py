@@ -17,18 +17,28 @@ D65 = (0.3127, 0.3290)
 PQ_PAPER, HLG_PAPER = 203, 0.265  # where HDR puts a sheet of white paper: in nits, and in scene light
 EXPOSURE = 0.65  # of sRGB white for that paper, which leaves room for the tables that phones expose above it
 KNEE = 0.5  # of sRGB white; brighter light is compressed instead of clipped
+STRIP = 32  # rows converted at a time, so that their floats stay in the processor's cache
 
 
 def to_srgb(picture: np.ndarray, transfer: int, primaries: int) -> np.ndarray:
     """Both are (height, width, 3) uint8 RGB. Ordinary video passes through."""
     if transfer not in (PQ, HLG) and primaries not in WIDE_PRIMARIES:
         return picture
-    light = cv2.LUT(picture, _light_table(transfer))
-    if primaries in WIDE_PRIMARIES:
-        srgb_from_wide = np.linalg.solve(_xyz_from_rgb(SRGB_PRIMARIES), _xyz_from_rgb(WIDE_PRIMARIES[primaries]))
-        light = cv2.threshold(cv2.transform(light, srgb_from_wide), 0, 0, cv2.THRESH_TOZERO)[1]
-    # A square root spreads light over 256 steps evenly enough to index a table, and is far quicker than a power.
-    return cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(light), alpha=255), _srgb_of_root_table())
+    shown = np.empty_like(picture)
+    for top in range(0, len(picture), STRIP):
+        light = cv2.LUT(picture[top : top + STRIP], _light_table(transfer))
+        if primaries in WIDE_PRIMARIES:
+            light = cv2.transform(light, _srgb_from_wide(primaries))
+            cv2.threshold(light, 0, 0, cv2.THRESH_TOZERO, light)
+        # A square root spreads light over 256 steps evenly enough to index a table, and is far quicker than a power.
+        root = cv2.convertScaleAbs(cv2.sqrt(light, light), alpha=255)
+        cv2.LUT(root, _srgb_of_root_table(), shown[top : top + STRIP])
+    return shown
+
+
+@cache
+def _srgb_from_wide(primaries: int) -> np.ndarray:
+    return np.linalg.solve(_xyz_from_rgb(SRGB_PRIMARIES), _xyz_from_rgb(WIDE_PRIMARIES[primaries]))
 
 
 @cache

@@ -33,7 +33,7 @@ def open_source(path: Path) -> Source:
     if path.is_dir():
         source = ImageSequence(path, list_images(path))
     elif names_images(path):
-        source = ImageSequence(path, named_images(path))
+        source = ImageSequence(path, *named_images(path))
     elif path.is_file():
         source = Video(path)
     else:

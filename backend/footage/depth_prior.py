@@ -12,8 +12,7 @@ from .glimpse import evenly
 from .types import DepthPrior, Frames, Masks
 
 VIEWS = 6  # frames; each costs a second or so, and a still camera shows little new in more
-SHORT_SIDE = 518  # pixels, as in training
-MOST_PIXELS = 518 * 924  # a 16:9 picture; attention's cost grows with the square of this
+PIXELS = 518 * 518  # in the model's input, as in its training; attention's cost grows with the square of this
 MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
@@ -36,7 +35,7 @@ def guess_depth(frames: Frames, masks: Masks, folder: Path, report: Callable[[fl
 
 
 def _input_size(size: tuple[int, int], patch: int) -> tuple[int, int]:
-    scale = min(SHORT_SIDE / min(size), (MOST_PIXELS / (size[0] * size[1])) ** 0.5)
+    scale = (PIXELS / (size[0] * size[1])) ** 0.5
     return patch * round(size[0] * scale / patch), patch * round(size[1] * scale / patch)
 
 

@@ -35,12 +35,19 @@ class _View:
     distortion: Distortion | None
 
 
-def read_cameras(path: Path, size: Size, frame_names: Sequence[str]) -> tuple[Cameras, list[Distortion | None]]:
-    """In the frames' order, and in pixels of `size`, the footage's as displayed."""
+def read_cameras(
+    path: Path, size: Size, frame_names: Sequence[str], is_footage: bool = False
+) -> tuple[Cameras, list[Distortion | None]]:
+    """In the frames' order, and in pixels of `size`, the footage's as displayed.
+
+    Where the file is the footage as well, an entry whose image is missing has no frame, and is left out.
+    """
     if not path.exists():
         raise KinerigError(f"{path} does not exist.")
     is_colmap = path.is_dir() or path.suffix.lower() in (".txt", ".bin")
     views = _colmap_views(path) if is_colmap else _transforms_views(path, size)
+    if is_footage:
+        views = [view for view in views if _image(path, view.name)]
     views = [views[index] for index in in_frame_order([view.name for view in views], frame_names)]
     for width, height in (view.size for view in views):
         if abs(width * size[1] / (height * size[0]) - 1) > SHAPE_TOLERANCE:
@@ -52,19 +59,25 @@ def read_cameras(path: Path, size: Size, frame_names: Sequence[str]) -> tuple[Ca
     return cameras, [view.distortion for view in views]
 
 
-def named_images(path: Path) -> list[Path]:
-    """The images of a transforms.json, in the order of its cameras."""
-    images = []
+def named_images(path: Path) -> tuple[list[Path], list[str]]:
+    """The images of a transforms.json, in the order of its cameras, and the names of those that are missing."""
+    images, missing = [], []
     for entry in _entries(path):
         if not entry["file_path"]:
             raise KinerigError(f"Entry {entry['number']} of {path} has no file_path.")
-        stated = path.parent / entry["file_path"].replace("\\", "/")
-        # NeRF's own files leave the ending out.
-        found = next((file for ending in ("", *ENDINGS) if (file := Path(f"{stated}{ending}")).is_file()), None)
-        if found is None:
-            raise KinerigError(f"{path} names an image that does not exist: {stated}.")
-        images.append(found)
-    return images
+        if found := _image(path, entry["file_path"]):
+            images.append(found)
+        else:
+            missing.append(entry["file_path"])
+    if missing and len(images) < 2:
+        raise KinerigError(f"{path} names images that do not exist, such as {path.parent / missing[0]}.")
+    return images, missing
+
+
+def _image(transforms: Path, name: str) -> Path | None:
+    stated = transforms.parent / name.replace("\\", "/")
+    # NeRF's own files leave the ending out.
+    return next((file for ending in ("", *ENDINGS) if (file := Path(f"{stated}{ending}")).is_file()), None)
 
 
 def _entries(path: Path) -> list[dict[str, Any]]:

@@ -70,8 +70,8 @@ def _stated_focal(image: Image.Image) -> float | None:
 class ImageSequence:
     fps = SEQUENCE_FPS
 
-    def __init__(self, path: Path, files: list[Path]) -> None:
-        self.path, self.files, self.expected_count = path, files, len(files)
+    def __init__(self, path: Path, files: list[Path], missing: Sequence[str] = ()) -> None:
+        self.path, self.files, self.expected_count, self.missing = path, files, len(files), missing
         self.name = (path if path.is_dir() else path.parent).resolve().name
         self.names = tuple(bare_name(file) for file in files)
         first = open_image(files[0])

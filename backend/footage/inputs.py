@@ -71,7 +71,9 @@ def open_inputs(request: Request) -> Inputs:
     check_places(hints, source.size, source.expected_count)
     if request.depth_model:
         check_depth_model(request.depth_model)
-    cameras, distortions = read_cameras(camera_file, source.size, source.names) if camera_file else (None, [])
+    cameras, distortions = (
+        read_cameras(camera_file, source.size, source.names, camera_file == source.path) if camera_file else (None, [])
+    )
     masks, depths = (list_maps(folder, source.names) if folder else [] for folder in (request.masks, request.depth))
     if {len(distortions), len(masks), len(depths)} - {0, source.expected_count}:
         _check_counts(source, count_frames(source), distortions, masks, depths)

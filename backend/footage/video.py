@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import Interpolation
@@ -14,9 +14,11 @@ from av.video.reformatter import Interpolation
 from ..errors import KinerigError
 from ..take.words import numbers_in, plausible_focal
 from .colour import to_srgb
+from .quicktime import track_values
 
 # The quick conversion is a level or two too dark, and repeats each colour sample instead of interpolating.
 SCALING = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+FLIP_CODES = {(-1, 1): 1, (1, -1): 0, (-1, -1): -1}  # OpenCV's, by the directions of x and y
 RATE_ROUNDING = 0.002  # share of the rate that time stamps rounded to milliseconds can be off by
 FOCAL_TAG = "com.apple.quicktime.camera.focal_length.35mm_equivalent"
 MISSING_TIME = 0.3  # seconds by which a whole Matroska file's packets may end before its stated duration
@@ -26,6 +28,7 @@ class Video:
     """Opening one checks that it is whole, without decoding more than a frame."""
 
     names: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
 
     def __init__(self, path: Path) -> None:
         self.path, self.name, self.files = path, path.stem, [path]
@@ -38,7 +41,7 @@ class Video:
             if first is None:
                 raise KinerigError(f"{path} holds no frames.")
             width, height = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
-            self.focal = _stated_focal(container.metadata | stream.metadata)
+            self.focal = _stated_focal(path, container)
         self._transposed, self._steps = _orientation(first)
         self.size = (height, width) if self._transposed else (width, height)
 
@@ -56,12 +59,13 @@ class Video:
 
     def _picture(self, frame: av.VideoFrame, size: tuple[int, int]) -> np.ndarray:
         width, height = size[::-1] if self._transposed else size
-        rgb = frame.reformat(
-            width, height, "rgb24", interpolation=SCALING, src_color_range=frame.color_range, threads=1
-        ).to_ndarray()
-        rgb = to_srgb(rgb, frame.color_trc, frame.color_primaries)
-        rgb = rgb.swapaxes(0, 1) if self._transposed else rgb
-        return np.ascontiguousarray(rgb[:: self._steps[1], :: self._steps[0]])
+        # FFmpeg's accurate conversion gives the same values three times as fast in planes as in packed pixels.
+        planar = frame.reformat(
+            width, height, "gbrp", interpolation=SCALING, src_color_range=frame.color_range, threads=1
+        )
+        rgb = to_srgb(_interleaved(planar), frame.color_trc, frame.color_primaries)
+        rgb = cv2.transpose(rgb) if self._transposed else rgb
+        return cv2.flip(rgb, FLIP_CODES[self._steps]) if self._steps in FLIP_CODES else rgb
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
@@ -114,10 +118,18 @@ def _mean_rate(times: list[float], stated: float) -> float:
     return stated if abs(measured / stated - 1) < RATE_ROUNDING else measured
 
 
-def _stated_focal(tags: dict[str, str]) -> float | None:
-    """Millimetres, 35 mm equivalent. A tag may have a language after its name."""
-    stated = (numbers_in(text) for name, text in tags.items() if name.startswith(FOCAL_TAG))
-    return plausible_focal(next(chain.from_iterable(stated), 0))
+def _stated_focal(path: Path, container: InputContainer) -> float | None:
+    """Millimetres, 35 mm equivalent."""
+    with path.open("rb") as file:
+        stated = numbers_in(next(track_values(file, FOCAL_TAG), container.metadata.get(FOCAL_TAG, "")))
+    return plausible_focal(stated[0]) if stated else None
+
+
+def _interleaved(frame: av.VideoFrame) -> np.ndarray:
+    green, blue, red = (
+        np.frombuffer(memoryview(plane), np.uint8).reshape(frame.height, -1)[:, : frame.width] for plane in frame.planes
+    )
+    return cv2.merge((red, green, blue))
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, int]]:

@@ -10,6 +10,7 @@ from ..errors import KinerigError
 SAM = "facebook/sam2.1-hiera-tiny"
 DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
 FILES = ["config.json", "model.safetensors"]
+PATIENCE = 5  # seconds for the hub to answer
 
 
 def model_folder(name: str) -> Path:
@@ -17,6 +18,8 @@ def model_folder(name: str) -> Path:
     huggingface_hub.logging.set_verbosity_error()
     is_here = all(isinstance(huggingface_hub.try_to_load_from_cache(name, file), str) for file in FILES)
     try:
+        if not is_here:  # the download's own first request would wait for ever on a network that swallows it
+            huggingface_hub.model_info(name, timeout=PATIENCE)
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES, local_files_only=is_here))
     except Exception as error:  # the hub lets its HTTP client's own errors through
         raise KinerigError(
