@@ -1,9 +1,8 @@
-"""The armature: a root bone for the base, and a locked, limited and keyed bone per joint."""
+"""The armature: a root bone for the base, and a keyed bone per joint, locked and limited to what it can do."""
 
 import bpy
 from mathutils import Matrix
 
-from ..backend.geometry.rigid import invert
 from ..backend.take.types import Joint, Take
 from .bones import Bone
 from .keys import Timing, animate_pose, key_channel
@@ -23,8 +22,10 @@ def build_armature(take: Take, bones: list[Bone], timing: Timing, collection: bp
     for bone in bones:
         pose_bone = armature.pose.bones[bone.name]
         if bone.joint is None:
-            bone_from_rest = invert(bone.rest_from_bone)
-            animate_pose(pose_bone, timing.frames, bone_from_rest @ take.skeleton.world_from_base @ bone.rest_from_bone)
+            animate_pose(pose_bone, timing.frames, bone.in_own_frame(take.skeleton.world_from_base))
+        elif bone.joint.kind == "free":
+            pose_bone.lock_scale = (True, True, True)
+            animate_pose(pose_bone, timing.frames, bone.in_own_frame(bone.joint.steps()), key_still=True)
         else:
             make_joint(pose_bone, bone.joint, timing)
     return armature

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend.geometry.rigid import frame_about, pose
+from ..backend.geometry.rigid import frame_about, invert, pose
 from ..backend.take.types import Joint, Take
 
 SHORTEST_BONE = 0.15  # of the object's diagonal: a shorter bone is hard to click
@@ -20,6 +20,10 @@ class Bone:
     rest_from_bone: np.ndarray  # (4, 4)
     length: float
     joint: Joint | None  # None for the root
+
+    def in_own_frame(self, motion: np.ndarray) -> np.ndarray:
+        """(frames, 4, 4) motion of the rest frame, as the bone's own pose."""
+        return invert(self.rest_from_bone) @ motion @ self.rest_from_bone
 
 
 def diagonal(take: Take) -> float:
@@ -42,7 +46,9 @@ def joint_bone(name: str, joint: Joint, points: np.ndarray, size: float) -> Bone
     """Lay the bone through its part, so that dragging it feels like dragging the part."""
     centre = points.mean(0)
     across = np.eye(3)[np.argmin(np.abs(joint.axis))]
-    if joint.kind == "slide":  # every parallel line is a slide's axis
+    if joint.kind == "free":  # it turns about its middle, and its channels are the world's axes
+        frame = pose(np.eye(3), centre)
+    elif joint.kind == "slide":  # every parallel line is a slide's axis
         frame = pose(frame_about(joint.axis, across)[:, [2, 0, 1]], centre)
     else:
         head = joint.origin + joint.axis * ((centre - joint.origin) @ joint.axis)

@@ -43,18 +43,22 @@ def key_channel(holder: bpy.types.bpy_struct, name: str, index: int, frames: np.
     curve.update()
 
 
-def animate(holder: bpy.types.bpy_struct, name: str, frames: np.ndarray, values: np.ndarray) -> None:
-    """Give a property its (frames,) or (frames, channels) values. One that never changes gets no keys."""
+def animate(
+    holder: bpy.types.bpy_struct, name: str, frames: np.ndarray, values: np.ndarray, key_still: bool = False
+) -> None:
+    """Give a property its (frames,) or (frames, channels) values. Keys are left out if it never changes."""
     setattr(holder, name, values[0].tolist())
-    if np.any(values != values[0]):
+    if key_still or np.any(values != values[0]):
         for index, channel in enumerate(values.reshape(len(frames), -1).T):
             key_channel(holder, name, index, frames, channel)
 
 
-def animate_pose(holder: bpy.types.Object | bpy.types.PoseBone, frames: np.ndarray, poses: np.ndarray) -> None:
+def animate_pose(
+    holder: bpy.types.Object | bpy.types.PoseBone, frames: np.ndarray, poses: np.ndarray, key_still: bool = False
+) -> None:
     """Follow (frames, 4, 4) rigid motions, the short way round between keys."""
     turns = np.array([Matrix(pose[:3, :3]).to_quaternion() for pose in poses])
     turns[1:] *= np.cumprod(np.where(np.sum(turns[1:] * turns[:-1], axis=1) < 0, -1, 1))[:, None]
     holder.rotation_mode = "QUATERNION"
-    animate(holder, "rotation_quaternion", frames, turns)
-    animate(holder, "location", frames, poses[:, :3, 3])
+    animate(holder, "rotation_quaternion", frames, turns, key_still)
+    animate(holder, "location", frames, poses[:, :3, 3], key_still)

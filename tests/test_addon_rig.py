@@ -11,7 +11,7 @@ from kinerig.addon.rig import build_rig
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.geometry.camera import project
 from kinerig.backend.geometry.rigid import invert, transform
-from kinerig.backend.take.types import Skeleton
+from kinerig.backend.take.types import Joint, Skeleton
 from mathutils import Vector
 from PIL import Image
 
@@ -87,6 +87,23 @@ def test_posing_a_bone_moves_its_part_and_children_up_to_the_limit(tmp_path):
     assert np.array_equal(moved, np.isin(vertex_parts(take), (1, 2)))
     armature.pose.bones["Hinge 1"].rotation_euler.x = 1.5
     assert shown_vertices(armature) == pytest.approx(at_limit, abs=1e-5)
+
+
+@pytest.mark.parametrize("turn", [0.0, 9.0], ids=["only lifted", "tumbling"])
+def test_a_free_part_has_six_keyed_channels_and_carries_its_children_without_flips(tmp_path, turn):
+    take, time = chain_take(tmp_path), np.linspace(0, 1, FRAMES)
+    values = np.outer(time, [0.6 * turn, 0, 0.8 * turn, 0.1, -0.2, 0.7])
+    free = Joint("free", 0, np.zeros(3), np.array([0.3, 0.1, -0.2]), values)
+    take = replace(take, skeleton=replace(take.skeleton, joints=(free, *take.skeleton.joints[1:])))
+    scene = exported(take, tmp_path)
+    bone, turns = the_armature().pose.bones["Free 1"], []
+    assert not any([*bone.lock_location, *bone.lock_rotation, *bone.constraints])
+    assert sum("Free 1" in curve.data_path for curve in the_armature().animation_data.action.fcurves) == 3 + 4
+    for frame in range(FRAMES):
+        scene.frame_set(frame + 1)
+        turns.append(np.array(bone.rotation_quaternion))
+        assert shown_vertices(the_armature()) == pytest.approx(true_vertices(take, frame), abs=2e-5)
+    assert np.sum(np.multiply(turns[1:], turns[:-1]), axis=1) == pytest.approx(np.cos(turn / (FRAMES - 1) / 2))
 
 
 def test_a_still_rigid_object_gets_a_root_and_no_keys(tmp_path):
