@@ -66,9 +66,10 @@ def occupancy(solids: Solids, poses: Tensor, unit_points: Tensor) -> Tensor:
     return inside * inside.diagonal().T.detach()[:, None]
 
 
-def overlap(solids: Solids, poses: Tensor, unit_points: Tensor) -> Tensor:
-    """The volume that primitives share."""
+def overlap(solids: Solids, poses: Tensor, unit_points: Tensor, across_parts: float) -> Tensor:
+    """The volume that primitives share, counted `across_parts` times between different parts."""
     shared = occupancy(solids, poses, unit_points).mean(2) * (1 - torch.eye(len(solids), device=poses.device))
+    shared = shared * torch.where(solids.part[:, None] == solids.part, 1, across_parts)
     return (8 * solids.half_size.prod(1).detach() * solids.opacity) @ shared @ solids.opacity
 
 

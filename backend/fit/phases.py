@@ -25,6 +25,7 @@ from .targets import Targets
 IMAGE, OUTLINE, SURFACE, FREE_SPACE = 4.0, 100.0, 100.0, 100.0
 OVERLAP, PARSIMONY, INVERSE_VOLUME = 1.0, 0.1, 0.05
 SMOOTH, EARLY_SHIFT, AGREEMENT = 1.0, 0.5, 0.01
+COLLISION = 30.0  # times the overlap within a part: where measured parts overlap, surface rides on the wrong one
 EARLY = 0.25  # share of the training during which free parts are to turn rather than shift
 
 # Learning rates at the start: radii, or the parameter's own unit, per step.
@@ -69,6 +70,8 @@ def shape_round(
     owner = gaussians.binding.primitive
     part, order, screen_gradients = start.part[owner], _shuffled(len(images), rng), []
 
+    across_parts = COLLISION if marks.measured else 1.0
+
     def progress(step: int) -> float:
         return stretch[0] + (stretch[1] - stretch[0]) * step / steps
 
@@ -89,7 +92,8 @@ def shape_round(
             + OUTLINE * losses.outline(alpha, outlines.subject[views], outlines.known[views])
             + SURFACE * losses.surface(solids, some)
             + FREE_SPACE * losses.free_space(solids, some)
-            + OVERLAP * losses.overlap(solids, poses[0], tensor(rng.uniform(-1, 1, (INSIDE_POINTS, 3)), device))
+            + OVERLAP
+            * losses.overlap(solids, poses[0], tensor(rng.uniform(-1, 1, (INSIDE_POINTS, 3)), device), across_parts)
             + PARSIMONY * losses.parsimony(solids)
             + INVERSE_VOLUME * losses.inverse_volume(solids)
         )
