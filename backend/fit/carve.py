@@ -1,6 +1,6 @@
 """The space that each part can take up: inside every mask, behind every seen surface, and not another part's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -18,6 +18,8 @@ CELLS = 250_000  # in a part's bounds, at most
 FINEST_CELL = 0.018  # object radii
 SPLAT = 0.05  # object radii round a tracked point, in the picture, over which its depth is taken to hold
 CLAIM = 0.25  # object radii from its tracked points within which a part has the better right to space
+NEAR = 3.0  # cells from a tracked point over which a cell's worth fades
+PLAIN_DEPTH = 20.0  # cells on a ray, up to which each counts fully when nothing is tracked there
 VETOES = 2  # views in which a cell must be seen empty, since one mask may be wrong
 
 
@@ -25,7 +27,9 @@ VETOES = 2  # views in which a cell must be seen empty, since one mask may be wr
 class Hull:
     cells: np.ndarray  # (n, 3) centres in the rest frame
     size: float
-    distances: np.ndarray  # (n,) from the part's nearest tracked point, in cells
+    worth: (
+        np.ndarray
+    )  # (n,) about one where tracks or masks show that the cell is filled, and nothing where it only may be
 
 
 @compiled
@@ -107,8 +111,25 @@ def carve(
         low, high = local.min(0) - coarse, local.max(0) + coarse
         size = max(FINEST_CELL * radius, float(np.cbrt(np.prod(high - low) / CELLS)))
         cells = owned(part, _grid(low, high, size) @ rotation.T, size)
-        hulls.append(Hull(cells, size, distance(part, cells) / size))
-    return hulls
+        cells = cells if len(cells) else local @ rotation.T  # a part keeps some shape even where masks deny it
+        hulls.append(Hull(cells, size, np.exp(-distance(part, cells) / (NEAR * size))))
+    return _with_needs(hulls, poses)
+
+
+def _with_needs(hulls: list[Hull], poses: np.ndarray) -> list[Hull]:
+    """A ray with no tracked point on it must still hit something, so its cells share that worth among them."""
+    tracked, needs = np.concatenate([hull.worth for hull in hulls]) > np.exp(-1), []
+    for view in evenly(poses.shape[1], 7):
+        cells = np.vstack([transform(poses[part, view], hull.cells) for part, hull in enumerate(hulls)])
+        rays = (
+            (cells[:, :2] / cells[:, 2:] * np.median(cells[:, 2]) / (1.5 * max(hull.size for hull in hulls)))
+            .round()
+            .astype(int)
+        )
+        rays = np.ravel_multi_index(tuple((rays - rays.min(0)).T), np.ptp(rays, axis=0) + 1)
+        needs.append((np.bincount(rays, tracked) == 0)[rays] / np.bincount(rays)[rays])
+    shares = np.split((PLAIN_DEPTH * np.mean(needs, 0)).clip(0, 1), np.cumsum([len(hull.cells) for hull in hulls])[:-1])
+    return [replace(hull, worth=hull.worth + share + 0.01) for hull, share in zip(hulls, shares, strict=True)]
 
 
 def _grid(low: np.ndarray, high: np.ndarray, size: float) -> np.ndarray:

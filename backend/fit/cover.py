@@ -12,8 +12,7 @@ from .carve import Hull
 
 MOST_BOXES = 9
 MIN_GAIN = 0.015  # share of the hull's worth that a further box must add
-EMPTY_COST = 1.0  # of a cell outside the hull, where one beside a tracked point is worth about one
-UNSEEN_WORTH = 0.25  # of a cell far from any tracked point
+EMPTY_COST = 0.7  # of a cell outside the hull, where one beside a tracked point is worth about one
 SEEDS = 40
 
 
@@ -74,7 +73,7 @@ def _grow_boxes(sums: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 def cover(part: int, hull: Hull, frames: list[np.ndarray]) -> Primitives:
     """`frames` are the rotations worth trying; the directions of what is left over are tried too."""
-    worth = UNSEEN_WORTH + np.exp(-hull.distances / 3)
+    worth = hull.worth.copy()
     solids, whole, rng = no_solids(), worth.sum(), np.random.default_rng(0)
     while len(solids.part) < MOST_BOXES and worth.any():
         seeds = rng.choice(len(worth), SEEDS, p=worth / worth.sum())
@@ -82,7 +81,7 @@ def cover(part: int, hull: Hull, frames: list[np.ndarray]) -> Primitives:
         found = [_place_box(hull, worth, rotation, seeds) for rotation in frames + slanted]
         best = int(np.argmax([gain * (1 if index < len(frames) else 0.9) for index, (gain, _, _) in enumerate(found)]))
         (gain, low, high), rotation = found[best], (frames + slanted)[best]
-        if gain <= MIN_GAIN * whole * bool(len(solids.part)):
+        if len(solids.part) and gain <= MIN_GAIN * whole:
             break
         solids = joined(solids, boxes(part, rotation @ (low + high) / 2, rotation, (high - low) / 2))
         local = hull.cells @ rotation

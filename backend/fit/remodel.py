@@ -142,7 +142,7 @@ def _additions(estimate: Estimate, evidence: Evidence, rng: np.random.Generator)
     clouds = [(part, fits.points[astray & (fits.part == part)]) for part in np.unique(solids.part)]
     gaps = fit_outlines(estimate, outlines)[1]
     bare, poses = (
-        gaps > 2 * outlines.noise,
+        (gaps > 2 * outlines.noise) & (outlines.samples[..., 3] >= 0),
         estimate.camera_from_parts()[:, np.searchsorted(estimate.frames, outlines.frames)],
     )
     for view in rng.choice(len(gaps), 2, p=(bare.sum(1) + 1e-9) / (bare.sum(1) + 1e-9).sum()):

@@ -13,6 +13,7 @@ from ..solve.motion import Motion
 from ..solve.one_side import OneSide
 from ..take.hints import Assessment
 from ..take.types import Cameras, Primitives, Skeleton
+from .assess import assess
 from .guessed import fit_guessed
 from .measured import fit_measured
 from .placing import place
@@ -32,26 +33,19 @@ class Model:
 def fit_shape(
     frames: Frames, masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, report: Callable[[float], None]
 ) -> Model:
-    setting, landmarks = motion.setting, Landmarks(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0, int))
-    if not motion.measured:
-        return Model(
-            *place(
-                setting,
-                fit_guessed(OneSide.of(setting, masks, tracks, motion.relief), motion.estimate, motion.held).resting_at(
-                    0
-                ),
-                motion.cameras_given,
-            ),
-            landmarks,
-            False,
-        )
-    estimate, samples = fit_measured(frames, masks, tracks, motion, depths, report)
+    setting, samples = motion.setting, None
+    if motion.measured:
+        estimate, samples = fit_measured(frames, masks, tracks, motion, depths, report)
+    else:
+        estimate = fit_guessed(OneSide.of(setting, masks, tracks, motion.relief), motion.estimate, motion.held)
+    assessment = assess(masks, tracks, motion, depths, estimate)
     if not (motion.cameras_given or motion.base_moves):
         setting = setting.adopting(estimate)
     cameras, skeleton, primitives = place(setting, estimate.resting_at(0), motion.cameras_given)
-    placed = Estimate(
-        estimate.frames, invert(cameras.world_from_camera) @ skeleton.world_from_base, skeleton.joints, primitives
-    )
-    return Model(
-        cameras, skeleton, primitives, landmarks_of(placed.during(samples.views), samples, setting.radius), True
-    )
+    landmarks = Landmarks(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0, int))
+    if samples is not None:
+        placed = Estimate(
+            estimate.frames, invert(cameras.world_from_camera) @ skeleton.world_from_base, skeleton.joints, primitives
+        )
+        landmarks = landmarks_of(placed.during(samples.views), samples, setting.radius)
+    return Model(cameras, skeleton, primitives, landmarks, motion.measured, assessment)

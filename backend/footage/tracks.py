@@ -47,10 +47,10 @@ def tracking_size(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -> Tracks:
-    """Patches are born going forwards; then the object's are followed backwards from their births too."""
+    """Patches are born going forwards; then they are followed backwards from their births too."""
     view = TrackingView(frames, masks)
     flock = _Flock(view)
-    births: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    births: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = {}
     on_subject: list[bool] = []
     last_birth = -BIRTH_INTERVAL
     for frame in range(frames.count):
@@ -62,14 +62,14 @@ def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -
             ids, centres = flock.add(frame, subject, centres, len(on_subject) + np.arange(len(centres)))
             on_subject += [subject] * (int(ids.max(initial=len(on_subject) - 1)) + 1 - len(on_subject))
             flock.note(frame, np.isin(flock.ids, ids), np.full(len(flock.ids), np.nan))
-            if subject:
-                births[frame], last_birth = (centres, ids), frame
+            births[frame, subject], last_birth = (centres, ids), frame if subject else last_birth
         report(0.65 * frame / frames.count)
     backwards = _Flock(view)
     for frame in reversed(range(frames.count)):
         backwards.advance(frame)
-        if frame in births:
-            backwards.add(frame, True, *births[frame])
+        for subject in (True, False):
+            if (frame, subject) in births:
+                backwards.add(frame, subject, *births[frame, subject])
         report(1 - 0.35 * frame / frames.count)
     return collect(flock.sightings + backwards.sightings, np.array(on_subject, bool), np.divide(frames.size, view.size))
 

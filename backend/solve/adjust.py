@@ -17,6 +17,7 @@ from .relief import Relief
 from .sightings import Sightings
 from .terms.outlines import outline_terms
 from .terms.relief import relief_terms
+from .terms.rows import add_row
 from .terms.structure import structure_terms
 from .terms.tidiness import tidiness_terms
 from .terms.tracks import track_terms
@@ -307,13 +308,15 @@ class _Problem:
         if (relief := evidence.relief) is not None:
             frames = np.searchsorted(self.estimate.frames, relief.frames)
             cost += relief_terms(hessian, gradient, moving, solids, frames, relief.samples, priors.radius)
-        for pin in (pin for pin in priors.pins if pin.joint < len(self.tree)):
-            residuals, slopes = pin.linearised(self.split(x)[2][pin.joint], priors.radius)
-            own = self.split(self.columns)[2][pin.joint]
-            own, slopes = own[own >= 0], slopes[own >= 0]
-            hessian[np.ix_(own, own)] += slopes @ slopes.T
-            gradient[own] += slopes @ residuals
-            cost += residuals @ residuals
+        for pin in priors.pins:
+            line, own = self.split(x)[2][pin.joint], self.split(self.columns)[2][pin.joint]
+            for residual, columns, slopes in pin.rows(
+                self.estimate.frames, moving, self.tree[pin.joint, 0], line, own, priors.radius
+            ):
+                add_row(
+                    hessian, gradient, slopes[columns >= 0], columns[columns >= 0], (columns >= 0).sum(), residual, 1.0
+                )
+                cost += residual**2
         if priors.tidiness:
             cost += tidiness_terms(
                 hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness

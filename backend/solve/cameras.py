@@ -22,7 +22,7 @@ TRACK_NOISE = 0.1  # pixels at the tracking resolution, beyond what a track itse
 LENS_NOISE = 3.0  # times that, while the lens is only a guess
 SET_SCALES = Scales(blur=1.0, depth_pull=0.1, depth_range=300.0, surface_noise=1.0, surface_weight=0.0)
 SOLVER_FRAMES, MOST_SOLVER_FRAMES = 60, 240
-SIGHTINGS_PER_TRACK = 6  # that a typical track should keep on the solver's frames
+SIGHTINGS_PER_TRACK = 12  # that a typical track should keep on the solver's frames
 FEW_TRACKS = 25  # alive on the set at a time; with fewer, the object's own are used too
 TURNING_ERROR = 2.0  # mean squared error, in noises, up to which a track agrees that the camera only turns
 TURNING_SHARE = 0.35  # of the sightings that must agree; hands and shadows may hold most of the others
@@ -32,13 +32,15 @@ MAX_ZOOM = 2.2  # a focal length further than this factor from the usual one is 
 
 def solver_frames(tracks: Tracks, count: int) -> np.ndarray:
     """Evenly spread, and closer where tracks are short-lived."""
-    typical = np.median(np.repeat(lengths := np.diff(tracks.offsets), lengths)) if len(tracks.first) else count
+    lengths = np.diff(tracks.offsets)
+    groups = (lengths[tracks.on_subject == subject] for subject in (True, False))
+    typical = min((np.median(np.repeat(group, group)) for group in groups if len(group)), default=count)
     return evenly(count, int(np.clip(SIGHTINGS_PER_TRACK * count / typical, SOLVER_FRAMES, MOST_SOLVER_FRAMES)))
 
 
-def track_noise(cameras: Cameras) -> float:
-    """On the plane at unit depth."""
-    return TRACK_NOISE * cameras.size[0] / tracking_size(cameras.size)[0] / float(cameras.lens[:, 0].mean())
+def track_noise(cameras: Cameras) -> np.ndarray:
+    """Per frame, on the plane at unit depth."""
+    return TRACK_NOISE * cameras.size[0] / tracking_size(cameras.size)[0] / cameras.lens[:, 0]
 
 
 def with_poses(cameras: Cameras, estimate: Estimate) -> Cameras:

@@ -93,6 +93,10 @@ class Estimate:
         """With that joint replaced, or added if it is the next."""
         return replace(self, joints=(*self.joints[:index], joint, *self.joints[index + 1 :]))
 
+    def bare(self) -> "Estimate":
+        """The base alone."""
+        return Estimate(self.frames, self.camera_from_base, zoom=self.zoom)
+
     def chain(self, part: int) -> list[int]:
         """The moving parts from the base down to this one."""
         return [*self.chain(self.joints[part - 1].parent), part] if part else []

@@ -15,7 +15,7 @@ from .adjust import Evidence, Freedom, adjust, fit_tracks
 from .estimate import Estimate
 from .growth import grow
 from .membership import EXPLAINED, MIN_TRACKS, Search, decisive_parts, part_errors
-from .revise import absorbing, freeing, revise, without_weak_joints
+from .revise import absorbing, revise, without_weak_joints
 from .sightings import Sightings
 
 SEED_TRACKS, SEED_REACH = 24, 5  # neighbours in a seed, and solver frames each side of its middle
@@ -25,8 +25,8 @@ SLIDE_BONUS = 1.15  # a distant hinge fits a slide as well, so it has to do this
 DEBUG = False
 
 
-def find_joints(search: Search, estimate: Estimate, report: Callable[[float], None], seed: int = 0) -> Estimate:
-    rng = np.random.default_rng(seed)
+def find_joints(search: Search, estimate: Estimate, report: Callable[[float], None]) -> Estimate:
+    rng = np.random.default_rng(0)
     for attempt in range(MAX_JOINTS):
         found = _next_joint(search, estimate, rng)
         if found is None:
@@ -41,12 +41,22 @@ def find_joints(search: Search, estimate: Estimate, report: Callable[[float], No
         report(1 - 0.5 ** (attempt + 1))
         if trackless_parts(search, estimate) > 1:  # links that carry nothing are standing in for a free motion
             break
-    return freeing(search, estimate)
+    return estimate
 
 
 def trackless_parts(search: Search, estimate: Estimate) -> int:
     owners = decisive_parts(part_errors(estimate, search.tracks))
     return int((np.bincount(owners + 1, minlength=len(estimate.joints) + 2)[1:] < MIN_TRACKS).sum())
+
+
+def joint_at(search: Search, estimate: Estimate, frame: int, near: np.ndarray) -> Estimate | None:
+    """The estimate with the best joint that the tracks `near` a place, nearest first, seed round that solver frame."""
+    errors = part_errors(estimate, search.tracks).min(0)
+    start, stop = max(0, frame - 2 * SEED_REACH), min(len(estimate.frames), frame + 2 * SEED_REACH + 1)
+    loose = near[errors[near] > EXPLAINED][:SEED_TRACKS]
+    local = replace(search, tracks=search.tracks.pick(loose).during(start, stop))
+    seeds = _seeds(local, estimate.during(slice(start, stop)), np.random.default_rng(0)) if len(loose) else []
+    return min((grow(search, estimate, seed, start) for seed in seeds), key=search.cost_of, default=None)
 
 
 def _next_joint(search: Search, estimate: Estimate, rng: np.random.Generator) -> Estimate | None:

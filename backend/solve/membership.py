@@ -13,8 +13,13 @@ from .sightings import Sightings
 EXPLAINED = 1.5  # mean squared error, in noises, up to which a track follows a part
 HOPELESS = 4 * EXPLAINED  # past which tracks all count alike
 DECISIVE = 3.0  # times (error + a half) by which every other part must do worse for a track to count as this one's
-MIN_TRACKS = 12  # decisive ones that a joint needs
+NEAR_MISS = 16.0  # within which a part that fails a track may only be imprecise
+MIN_TRACKS = 12  # that a joint needs, which no other part comes that near to
 MIN_SUPPORT = 0.012  # share of all sightings that they must hold
+SURE_SUPPORT = 0.06  # share from which they count wherever they lie
+MIN_PURITY = (
+    0.55  # share of their neighbours that must be the part's too; tracks that slip along edges lie among others
+)
 MIN_REACH = 0.06  # object radii that they must travel
 NEIGHBOURS = 8  # in the picture, whose parts say which part a loose track is on
 
@@ -26,6 +31,7 @@ class Search:
     tracks: Sightings
     priors: Priors
     base_moves: bool
+    on_set: Sightings | None = None  # if the cameras may still change
 
     def cost(self, errors: np.ndarray) -> float:
         """From each track's error on the part that suits it best."""
@@ -35,11 +41,13 @@ class Search:
         return self.cost(fit_tracks(estimate, self.tracks).error)
 
     def polished(self, estimate: Estimate, rounds: int = 2) -> Estimate:
+        loose_base = self.base_moves or self.on_set is not None
         for _ in range(rounds):
             members = explained(estimate, self.tracks)
-            members = members if self.base_moves else members.pick(members.parts > 0)
-            evidence = Evidence(members.thinned(1200), priors=self.priors)
-            estimate = adjust(estimate, evidence, everything(estimate, self.base_moves), 5)[0]
+            members = members if loose_base else members.pick(members.parts > 0)
+            on_set = self.on_set and explained(estimate.bare(), self.on_set, 4.0).thinned(500)
+            evidence = Evidence(members.thinned(1000), priors=self.priors, on_set=on_set)
+            estimate = adjust(estimate, evidence, everything(estimate, loose_base), 5)[0]
         return estimate
 
     def coaxed(self, estimate: Estimate, owners: np.ndarray, part: int) -> Estimate:
@@ -53,11 +61,14 @@ class Search:
 
     def supports(self, estimate: Estimate, errors: np.ndarray, part: int) -> bool:
         """Whether enough tracks follow this part alone, and far enough."""
-        own = self.tracks.lengths[decisive_parts(errors) == part]
-        return (
-            len(own) >= MIN_TRACKS
-            and own.sum() >= MIN_SUPPORT * self.tracks.lengths.sum()
-            and self.moves(estimate, errors, part)
+        owners = decisive_parts(errors)
+        share = self.tracks.lengths[owners == part].sum() / self.tracks.lengths.sum()
+        plain = (owners == part) & (np.delete(errors, part, 0).min(0) > NEAR_MISS)
+        if plain.sum() < MIN_TRACKS or share < MIN_SUPPORT or not self.moves(estimate, errors, part):
+            return False
+        return bool(
+            share > SURE_SUPPORT
+            or (owners[_neighbours(self.tracks, owners == part, owners >= 0)[1]] == part).mean() > MIN_PURITY
         )
 
     def moves(self, estimate: Estimate, errors: np.ndarray, part: int) -> bool:
@@ -86,17 +97,22 @@ def explained(estimate: Estimate, tracks: Sightings, slack: float = 2.0) -> Sigh
     return tracks.pick(fits.error < slack * EXPLAINED, fits.part[fits.error < slack * EXPLAINED])
 
 
-def with_neighbours(tracks: Sightings, owners: np.ndarray, loose: np.ndarray, part: int) -> np.ndarray:
-    """`owners`, with the part spread to the loose tracks that lie among its own, and on from those to others."""
-    pairs = []
+def _neighbours(tracks: Sightings, asking: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """(2, pairs): each `asking` track with each of those nearest to it in the picture, frame after frame."""
+    pairs = [np.zeros((2, 0), int)]
     for frame in range(0, tracks.seen.shape[1], 2):
-        shown = np.flatnonzero((tracks.seen[:, frame, 4] > 0) & (loose | (owners >= 0)))
+        shown = np.flatnonzero((tracks.seen[:, frame, 4] > 0) & (asking | among))
         if len(shown) > NEIGHBOURS:
             near = KDTree(tracks.seen[shown, frame, :2]).query(
-                tracks.seen[shown[loose[shown]], frame, :2], NEIGHBOURS + 1
+                tracks.seen[shown[asking[shown]], frame, :2], NEIGHBOURS + 1
             )[1]
-            pairs.append(np.stack([np.repeat(shown[loose[shown]], NEIGHBOURS), shown[near[:, 1:]].ravel()]))
-    track, neighbour = np.hstack(pairs) if pairs else np.zeros((2, 0), int)
+            pairs.append(np.stack([np.repeat(shown[asking[shown]], NEIGHBOURS), shown[near[:, 1:]].ravel()]))
+    return np.hstack(pairs)
+
+
+def with_neighbours(tracks: Sightings, owners: np.ndarray, loose: np.ndarray, part: int) -> np.ndarray:
+    """`owners`, with the part spread to the loose tracks that lie among its own, and on from those to others."""
+    track, neighbour = _neighbours(tracks, loose, owners >= 0)
     owners = owners.copy()
     for _ in range(4):
         mine, others, everyone = (

@@ -17,6 +17,7 @@ from .membership import EXPLAINED, Search, explained
 from .one_side import OneSide
 from .outlines import masked_frames
 from .relief import Relief, sample_relief
+from .revise import freeing
 from .rigid import follow_body
 from .setting import Setting, parallax, survey
 from .sightings import Sightings
@@ -25,6 +26,8 @@ from .single_view import solve_single_view
 ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
 POORLY_EXPLAINED = 0.25  # share of the sightings, in the worst stretch, below which the base may be moving
+SET_KEPT = 0.9  # share of the set's sightings that must still fit when the base is taken to stand still
+SPARED_JOINT = 0.85  # factor on the next for each joint fewer that it needs
 MOVING_BASE_GAIN = 1.25  # times as many sightings that a moving base must explain, since it is freer
 
 
@@ -62,10 +65,13 @@ def solve_motion(
 
     has_depth = depths is not None or parallax(resting.camera_from_base, setting.centre) > ENOUGH_PARALLAX
     if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
-        estimate, base_moves = _from_tracks(setting, resting, sightings, rest_of_stage)
-        if given is None and not base_moves:
-            estimate = _with_cameras(setting, estimate, sightings, setting.on_set(tracks, keys), focal is None)
-            setting, estimate = setting.adopting(estimate), replace(estimate, zoom=1.0)
+        on_set = None if given else setting.on_set(tracks, keys)
+        estimate, base_moves = _from_tracks(setting, resting, sightings, on_set, rest_of_stage)
+        if on_set is not None:
+            joint = _with_cameras(setting, estimate, sightings, on_set, focal is None)
+            # A base that seems to move may only show where the set's tracks misled the cameras.
+            if not base_moves or _followed(joint, on_set) > SET_KEPT * _followed(resting, on_set):
+                setting, estimate, base_moves = setting.adopting(joint), replace(joint, zoom=1.0), False
         return Motion(setting, estimate, True, base_moves, given is not None)
     side = OneSide.of(setting, masks, tracks, prior and sample_relief(prior, masks, cameras))
     choice = solve_single_view(side, rest_of_stage)
@@ -93,18 +99,34 @@ def track_priors(setting: Setting, weight: float = 1.0) -> Priors:
 
 
 def _from_tracks(
-    setting: Setting, resting: Estimate, tracks: Sightings, report: Callable[[float], None]
+    setting: Setting, resting: Estimate, tracks: Sightings, on_set: Sightings | None, report: Callable[[float], None]
 ) -> tuple[Estimate, bool]:
-    standing_search, carried_search = (Search(tracks, track_priors(setting), moves) for moves in (False, True))
+    standing_search, carried_search = (
+        Search(tracks, track_priors(setting), False, on_set),
+        Search(tracks, track_priors(setting), True),
+    )
     standing = find_joints(standing_search, resting, report)
     shares, hollow = _explained_shares(standing, tracks), trackless_parts(standing_search, standing) > 1
-    hollow |= any(joint.kind == "free" for joint in standing.joints) and trackless_parts(standing_search, standing) > 0
-    if shares.min() > POORLY_EXPLAINED and not hollow:
-        return standing.resting_at(0), False
-    carried = find_joints(carried_search, _carried_base(resting, tracks), report)
-    if _explained_shares(carried, tracks).mean() < (0.9 if hollow else MOVING_BASE_GAIN) * shares.mean():
-        return standing.resting_at(0), False
-    return _rooted_at_stillest(setting, carried, tracks).resting_at(0), True
+    if hollow or shares.min() < max(POORLY_EXPLAINED, 0.6 * shares.max()):
+        carried = find_joints(carried_search, _carried_base(resting, tracks), report)
+        gain = 0.9 if hollow else MOVING_BASE_GAIN * SPARED_JOINT ** (len(standing.joints) - len(carried.joints))
+        freed = freeing(standing_search, standing)
+        if _explained_shares(carried, tracks).mean() > gain * shares.mean() and not _stands_on_its_base(
+            standing_search, freed
+        ):
+            return _rooted_at_stillest(setting, freeing(carried_search, carried), tracks).resting_at(0), True
+        return freed.resting_at(0), False
+    return freeing(standing_search, standing).resting_at(0), False
+
+
+def _stands_on_its_base(search: Search, estimate: Estimate) -> bool:
+    """Whether a free part accounts for what moves, and a good share of the tracks stands still throughout."""
+    still = _explained_shares(estimate.bare(), search.tracks)
+    return any(joint.kind == "free" for joint in estimate.joints) and still.min() > POORLY_EXPLAINED / 2
+
+
+def _followed(estimate: Estimate, on_set: Sightings) -> int:
+    return int(explained(estimate.bare(), on_set).lengths.sum())
 
 
 def _with_cameras(
@@ -115,11 +137,8 @@ def _with_cameras(
         everything(estimate, True),
         zoom=find_zoom and parallax(estimate.camera_from_base, setting.centre) > ENOUGH_PARALLAX,
     )
-    for _ in range(2):
-        still = explained(
-            replace(setting.resting(estimate.frames), camera_from_base=estimate.camera_from_base, zoom=estimate.zoom),
-            on_set,
-        )
+    for slack in (50.0, 8.0, 2.0):
+        still = explained(estimate.bare(), on_set, slack)
         evidence = Evidence(
             explained(estimate, on_object).thinned(1200), priors=track_priors(setting), on_set=still.thinned(1000)
         )

@@ -41,7 +41,7 @@ class OneSide:
     @classmethod
     def of(cls, setting: Setting, masks: Masks, tracks: Tracks, relief: Relief | None = None) -> "OneSide":
         outlines = trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE)
-        return cls(replace(setting, noise=max(setting.noise, TRACK_NOISE * outlines.radius)), tracks, outlines, relief)
+        return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief)
 
     @property
     def resting(self) -> Estimate:
@@ -79,8 +79,8 @@ class OneSide:
             radius=self.setting.radius,
             pivot=self.setting.centre,
             resting=self.setting.resting(frames).camera_from_base,
-            base_offset=30.0,
-            base_rate=10.0,
+            base_offset=60.0,
+            base_rate=20.0,
             value_rate=0.02,
             value_bend=0.002,
             structure=1.0,

@@ -11,7 +11,8 @@ from ..take.types import Cameras
 
 MAP_SIDE = 480  # pixels along the longer side of the region round the object
 MARGIN = 0.35  # of the object's size, kept round it in the maps
-INSIDE_SHARE = 0.3  # of the samples
+BY_HAND = 0.25  # how surely an edge against a hand is the object's own, and not where the hand hides it
+INSIDE_SHARE = 0.35  # of the samples
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class Outlines:
     """Lengths are on the plane at unit depth."""
 
     frames: np.ndarray  # (views,) frames of the clip
-    samples: np.ndarray  # (views, n, 4) x, y, the length that it stands for, and 1 on an edge against empty space
+    samples: (
+        np.ndarray
+    )  # (views, n, 4) x, y, the length that it stands for, how surely it is on the edge or -1 in a gap
     distances: np.ndarray  # (views, height, width) negative where the object may be
     subject_distances: np.ndarray  # the same, but negative only where it shows
     lenses: np.ndarray  # (views, 4) of the maps
@@ -98,13 +101,18 @@ def _sample(
     border = np.concatenate(contours)[:, 0]
     inner = round(count * INSIDE_SHARE)
     x, y = border[((np.arange(count - inner) + rng.random()) * len(border) / (count - inner)).astype(int)].T
-    clear = (near_hand[y, x] == 0) & (x > 0) & (y > 0) & (x < inside.shape[1] - 1) & (y < inside.shape[0] - 1)
+    in_picture = (x > 0) & (y > 0) & (x < inside.shape[1] - 1) & (y < inside.shape[0] - 1)
     # The edge lies where the smoothed mask passes one half, a little outside its last pixel's centre.
     smooth = cv2.GaussianBlur(inside.astype(np.float32), (5, 5), 1)
     slope = np.stack([cv2.Sobel(smooth, cv2.CV_32F, *way, scale=1 / 8)[y, x] for way in ((1, 0), (0, 1))], 1)
     steepness = np.linalg.norm(slope, axis=1, keepdims=True) + 1e-3
     edge = np.stack([x, y], 1) - slope / steepness * ((smooth[y, x, None] - 0.5) / steepness).clip(0.1, 0.7)
-    body = cv2.findNonZero(inside)[:, 0]
-    pixels = np.vstack([edge, body[rng.integers(len(body), size=inner)]]) + 0.5
+    # Gaps that the object encloses, which a box could span while its edges kept to the outline.
+    gaps = cv2.fillConvexPoly(np.zeros_like(inside), cv2.convexHull(border), (1,)) & ~cv2.dilate(
+        inside | near_hand, np.ones((5, 5), np.uint8)
+    )
+    body = cv2.findNonZero(inside | gaps)[:, 0]
+    body = body[((np.arange(inner) + rng.random(inner)) * len(body) / inner).astype(int)]
+    kinds = np.concatenate([in_picture * np.where(near_hand[y, x], BY_HAND, 1), -1.0 * gaps[body[:, 1], body[:, 0]]])
     length = np.full(count, len(border) / (count - inner) / lens[0])
-    return np.column_stack([unproject(lens, pixels)[:, :2], length, np.pad(clear, (0, inner))])
+    return np.column_stack([unproject(lens, np.vstack([edge, body]) + 0.5)[:, :2], length, kinds])

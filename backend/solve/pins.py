@@ -1,33 +1,63 @@
-"""What a user has said about where a joint's axis lies, as residuals."""
+"""What a user has said about where a joint's axis lies, as rows of the least-squares problem."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.rigid import unit
+from ..geometry.rigid import rotate, transform, unit
+from .terms.unknowns import Moving
 
-STIFFNESS = 50.0  # residual of missing a pin by the object's radius, or by a radian
+STIFFNESS = 100.0  # residual of missing a pin by the object's radius, or by a radian
+
+Row = tuple[float, np.ndarray, np.ndarray]  # a residual, columns of unknowns (-1 if fixed) and its slopes by them
 
 
 @dataclass(frozen=True)
-class Pin:
-    """In the rest frame. The axis meets every ray from `eye`, and lies closer to `towards` than to `away`."""
+class LinePin:
+    """The hinge meets both rays, which leave the camera at `frame`."""
 
     joint: int
-    eye: np.ndarray
-    rays: np.ndarray  # (n, 3)
-    towards: np.ndarray | None = None
-    away: np.ndarray | None = None
+    frame: int
+    rays: np.ndarray  # (2, 3) in the world
+    world_from_camera: np.ndarray  # (frames of the clip, 4, 4)
 
-    def residuals(self, axis: np.ndarray, origin: np.ndarray, radius: float) -> np.ndarray:
-        axis = unit(axis)
-        misses = unit(np.cross(axis, self.rays) + 1e-9) @ (origin - self.eye) / radius
-        if self.towards is not None and self.away is not None:
-            lead = (1 - abs(self.towards @ self.away)) / 2
-            misses = np.append(misses, max(0.0, abs(axis @ self.away) - abs(axis @ self.towards) + lead))
-        return STIFFNESS * misses
+    def rows(
+        self, frames: np.ndarray, moving: Moving, parent: int, line: np.ndarray, columns: np.ndarray, radius: float
+    ) -> Iterator[Row]:
+        """`line` and `columns` are the joint's axis and origin and their columns. The nearest of `frames` stands in."""
+        nearest = int(np.abs(frames - self.frame).argmin())
+        camera, pose = self.world_from_camera[frames[nearest]], moving.poses[parent, nearest]
+        eye = (self.world_from_camera[self.frame, :3, 3] - camera[:3, 3]) @ camera[:3, :3]
+        axis, origin, count = rotate(pose, line[:3]), transform(pose, line[3:]), moving.counts[parent, nearest]
+        for ray in self.rays @ camera[:3, :3]:
+            normal = unit(np.cross(axis, ray) + 1e-9)
+            along = np.linalg.lstsq(np.stack([axis, -ray], 1), eye - origin, rcond=1e-3)[0][0]
+            pull = normal * STIFFNESS / radius
+            by_parent = moving.twists[parent, nearest, :count] @ np.append(np.cross(origin + along * axis, pull), pull)
+            slopes = np.concatenate([along * pull @ pose[:, :3], pull @ pose[:, :3], by_parent])
+            yield float(pull @ (origin - eye)), np.append(columns, moving.columns[parent, nearest, :count]), slopes
 
-    def linearised(self, unknowns: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals, and their (6, n) slopes by the axis and the origin."""
-        nudged = np.array([self.residuals(*each.reshape(2, 3), radius) for each in unknowns + 1e-6 * np.eye(7, 6)])
-        return nudged[6], (nudged[:6] - nudged[6]) / 1e-6
+
+@dataclass(frozen=True)
+class FlipPin:
+    """The axis lies clearly closer to `towards` than to `away`, both in the rest frame."""
+
+    joint: int
+    towards: np.ndarray
+    away: np.ndarray
+
+    def rows(
+        self, frames: np.ndarray, moving: Moving, parent: int, line: np.ndarray, columns: np.ndarray, radius: float
+    ) -> Iterator[Row]:
+        axis = unit(line[:3])
+        lean = np.sign(axis @ self.away) * self.away - np.sign(axis @ self.towards) * self.towards
+        if (shortfall := axis @ lean + (1 - abs(self.towards @ self.away)) / 2) > 0:
+            yield (
+                STIFFNESS * float(shortfall),
+                columns[:3],
+                STIFFNESS * (lean - axis * (axis @ lean)) / np.linalg.norm(line[:3]),
+            )
+
+
+Pin = LinePin | FlipPin

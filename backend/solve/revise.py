@@ -14,13 +14,12 @@ from ..take.types import JointKind
 from .adjust import fit_tracks
 from .estimate import Estimate
 from .growth import grow
-from .membership import EXPLAINED, MIN_TRACKS, Search, decisive_parts, part_errors, with_neighbours
+from .membership import EXPLAINED, MIN_TRACKS, NEAR_MISS, Search, decisive_parts, part_errors, with_neighbours
 from .screws import joint_from
 
 # What a joint must save, in units of the cost that a typical part's worth of tracks would add if it were unexplained.
 PRICES: dict[JointKind, float] = {"slide": 0.1, "hinge": 0.13, "free": 0.45}
 CHAIN_PRICE = 0.1  # more for each joint above it, since a longer chain can mend more than it should
-NEAR_MISS = 25.0  # mean squared error, in noises, within which the joints that a part had were only imprecise
 FREE_SUPPORT = 0.08  # share of all sightings that a free part must hold; hands and reflections hold less
 DEBUG = False
 
@@ -109,7 +108,7 @@ def _price(estimate: Estimate) -> float:
 def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterator[tuple[str, Estimate, int]]:
     """Each with the part whose tracks it puts at stake. Every value of `estimate` is zero in the middle frame."""
     poses, middle = estimate.camera_from_parts(), len(estimate.frames) // 2
-    centres = [_centre(search, estimate, owners, part) for part in range(len(poses))]
+    centres = [part_centre(search, estimate, owners, part) for part in range(len(poses))]
     for part, joint in enumerate(estimate.joints, 1):
         if (owners == part).sum() < MIN_TRACKS:
             continue
@@ -136,7 +135,7 @@ def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterat
                 yield f"merge into {twin}", _merged(search, estimate, owners, part, twin), part
 
 
-def _centre(search: Search, estimate: Estimate, owners: np.ndarray, part: int) -> np.ndarray:
+def part_centre(search: Search, estimate: Estimate, owners: np.ndarray, part: int) -> np.ndarray:
     own = search.tracks.pick(owners == part, part)
     return np.median(fit_tracks(estimate, own).points, axis=0) if len(own) else search.priors.pivot
 
@@ -163,11 +162,10 @@ def _freed(search: Search, estimate: Estimate, owners: np.ndarray, part: int) ->
     window = slice(max(0, middle - 4), middle + 5)
     estimate = estimate.resting_at(window.start)
     poses = estimate.camera_from_parts()
-    joint = joint_from("free", 0, (invert(poses[0]) @ poses[part])[window], _centre(search, estimate, owners, part))
-    bare = estimate.during(slice(None))
-    while bare.joints:
-        bare = bare.without_joint(len(bare.joints) - 1)
-    joint = absorbing(search, grow(search, bare, joint, window.start), 1).joints[0]
+    joint = joint_from("free", 0, (invert(poses[0]) @ poses[part])[window], part_centre(search, estimate, owners, part))
+    joint = absorbing(
+        replace(search, on_set=None, base_moves=False), grow(search, estimate.bare(), joint, window.start), 1
+    ).joints[0]
     others = estimate.without_joint(part - 1)
     trial = others.with_joint(len(others.joints), joint)
     for other in range(len(others.joints), 0, -1):  # the free part goes last, and must not keep the others alive
@@ -181,7 +179,7 @@ def _at_its_true_size(search: Search, estimate: Estimate) -> Estimate:
     part = len(estimate.joints)
     if search.tracks.seen[..., 3].any():
         return estimate
-    centre = _centre(search, estimate, decisive_parts(part_errors(estimate, search.tracks)), part)
+    centre = part_centre(search, estimate, decisive_parts(part_errors(estimate, search.tracks)), part)
     poses, sizes = estimate.camera_from_parts(), np.geomspace(0.6, 1.6, 400)
     paths = transform(invert(poses[0]), sizes[:, None, None] * transform(poses[part], centre))
     unrest = np.log(np.linalg.norm(paths[:, 2:] - paths[:, :-2], axis=2) + 2e-3 * search.priors.radius).sum(1)

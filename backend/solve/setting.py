@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ..footage.tracks import Tracks
 from ..footage.types import Depths, Masks
@@ -15,8 +16,9 @@ from .outlines import masked_frames, trace
 from .sightings import Sightings, inverse_depth, sight
 from .terms.tracks import Scales
 
-NOISE_STEPS = (1, 1.5, 2.2, 3.3, 5, 7)  # times the least noise of a track
-USUAL_ERROR = 0.4  # mean squared error, in noises, that the best fifth of the set's tracks should keep below
+NOISE_STEPS = 4  # in each of which the noise at most doubles
+SOUND_SHARE = 0.3  # of the set's tracks that are surely not on hands or shadows
+USUAL_ERROR = 0.55  # mean squared error, in noises, that those should keep below
 CLEAR_PARALLAX = np.radians(25)  # past which the middles of the masks locate the object
 
 
@@ -25,7 +27,7 @@ class Setting:
     cameras: Cameras
     centre: np.ndarray  # (3,) of the object, roughly, in the world
     radius: float
-    noise: float  # of a track beyond its own, on the plane at unit depth
+    noise: np.ndarray  # (frames,) of a track beyond its own, on the plane at unit depth
 
     def resting(self, frames: np.ndarray) -> Estimate:
         """An object that stands still in the world."""
@@ -38,6 +40,11 @@ class Setting:
         """Interpolated in the world, so that the camera's shake does not pass into the object."""
         poses = poses_at(self.world_from_base(estimate), estimate.frames, frames)
         return replace(estimate.at(frames), camera_from_base=self.resting(frames).camera_from_base @ poses)
+
+    def loosened(self, share: float) -> "Setting":
+        """With tracks trusted to no less than that share of the object's radius."""
+        distance = np.median(np.linalg.norm(self.cameras.world_from_camera[:, :3, 3] - self.centre, axis=1))
+        return replace(self, noise=np.maximum(self.noise, share * self.radius / distance))
 
     def adopting(self, estimate: Estimate) -> "Setting":
         """With the cameras that keep this estimate's base standing still."""
@@ -86,12 +93,20 @@ def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None
         centre = (eyes + rays * distances[:, None]).mean(0)
     distance = float(np.median(distances))
 
-    for noise in track_noise(cameras) * np.array(NOISE_STEPS):
-        setting = Setting(cameras, centre, outlines.radius * distance, float(noise))
-        errors = fit_tracks(resting, setting.on_set(tracks, keys).thinned(400)).error
-        if not len(errors) or np.quantile(errors, 0.2) < USUAL_ERROR:
-            break
+    setting = Setting(cameras, centre, outlines.radius * distance, track_noise(cameras))
+    for _ in range(NOISE_STEPS):
+        setting = replace(setting, noise=setting.noise * _noise_growth(setting, tracks, resting))
     return setting
+
+
+def _noise_growth(setting: Setting, tracks: Tracks, resting: Estimate) -> np.ndarray:
+    """Blur, a rolling shutter and poor cameras come and go. The set's tracks show when."""
+    on_set = setting.on_set(tracks, resting.frames).thinned(800)
+    errors, growth = fit_tracks(resting, on_set).error, np.ones(len(resting.frames))
+    for frame, shown in enumerate(on_set.seen[..., 4].T > 0):
+        if shown.any():
+            growth[frame] = np.clip(np.quantile(errors[shown], SOUND_SHARE) / USUAL_ERROR, 1, 4) ** 0.5
+    return np.interp(np.arange(len(setting.noise)), resting.frames, gaussian_filter1d(growth, 1.5, mode="nearest"))
 
 
 def _given_distance(masks: Masks, depths: Depths | None) -> float | None:

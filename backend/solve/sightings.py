@@ -69,11 +69,11 @@ def sight(
     frames: np.ndarray,
     cameras: Cameras,
     depths: Depths | None,
-    noise: float,
+    noise: np.ndarray,
     scales: Scales,
     least: int = 3,
 ) -> Sightings:
-    """The tracks marked in `which` that show in at least `least` of the frames. `noise` is added to their own."""
+    """The tracks marked in `which` that show in at least `least` of the frames. `noise`, per frame of the clip, adds to theirs."""
     numbers = np.flatnonzero(
         which & (tracks.first <= frames[-1]) & (tracks.first + np.diff(tracks.offsets) > frames[0])
     )
@@ -85,7 +85,8 @@ def sight(
     xx, xy, yy = np.moveaxis(
         tracks.at(frames, numbers, tracks.covariances)[shown] / cameras.lens[:, 0].mean() ** 2, -1, 0
     )
-    xx, yy = xx + noise**2, yy + noise**2
+    floor = np.broadcast_to(noise[frames] ** 2, shown.shape)[shown]
+    xx, yy = xx + floor, yy + floor
     across = 1 / np.sqrt(xx - xy**2 / yy)
     seen[shown, 4:] = np.stack([across, -across * xy / yy, 1 / np.sqrt(yy)], 1)
     if depths is not None:

@@ -20,6 +20,7 @@ from .sightings import Sightings
 
 OUTLINE_GUESSES, TRACK_GUESSES, BOXES_PER_TRACK_GUESS = 160, 24, 10
 JOINT_GAIN = 0.8  # a joint must bring the cost down to this share of a rigid object's
+PLAIN_GAIN = 25.0  # or by this much, where a shape that boxes fit badly keeps both costs high
 FURTHER_GAIN = 0.7  # and each further joint to this share of the last
 STRAY_SHARE = 0.08  # of the sightings that must be far from explained before a further joint is looked for
 STRAY_ERROR = 16.0  # mean squared error, in noises
@@ -58,9 +59,10 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
         "rigid",
         round(rigid_cost, 1),
     )
+    needed = max(JOINT_GAIN * rigid_cost, rigid_cost - PLAIN_GAIN)
     hung = cost < rigid_cost and _swings_by_its_edge(best, side.setting.radius)
-    if _reach(best) < MIN_REACH * side.setting.radius or not (cost < JOINT_GAIN * rigid_cost or hung):
-        return Choice(rigid, (cost / (JOINT_GAIN * rigid_cost),), side.relief is not None)
+    if _reach(best) < MIN_REACH * side.setting.radius or not (cost < needed or hung):
+        return Choice(rigid, (cost / needed,), side.relief is not None)
     leads = [lead_of(side, ranked)]
     while len(leads) < MAX_JOINTS and (guesses := _further_guesses(side, best)):
         ranked = contest(side, guesses, lambda _: None)

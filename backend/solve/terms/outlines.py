@@ -132,9 +132,17 @@ def outline_terms(
             )
             gap, solid, edge, along, out_x, out_y = _nearest(outlines, sizes, x, y, solid)
             gaps[view, sample] = gap
-            if share > 0 and (gap > 0 or on_edge):
+            if share > 0 and (on_edge >= 0 if gap > 0 else on_edge != 0):
                 for i, value in enumerate(
-                    (float(solid), float(edge), along, gap, -out_x, -out_y, share * (1.0 if gap > 0 else OVERHANG))
+                    (
+                        float(solid),
+                        float(edge),
+                        along,
+                        gap,
+                        -out_x,
+                        -out_y,
+                        share * (1.0 if gap > 0 else OVERHANG * abs(on_edge)),
+                    )
                 ):
                     misfits[found, i] = value
                 found += 1

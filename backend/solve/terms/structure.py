@@ -4,7 +4,7 @@ import numpy as np
 
 from ...geometry.vectors import Vector, column, compiled, cross, dot, plus, row, times, turned_back, vector
 from .rows import add_row
-from .unknowns import HINGE, place_solids
+from .unknowns import FREE, HINGE, place_solids
 
 SQUARE = 0.1  # radians between a solid and its joint, or the solid it rides on, that cost one unit
 CONTACT = 0.04  # object radii between a part and its joint that cost one unit
@@ -57,7 +57,7 @@ def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np
             residuals[at + 2] = max(offset - reach - width, 0.0) / (CONTACT * radius)
             residuals[at + 3] = max(offset + width - reach, 0.0) / (CENTRED * radius)
     for joint in range(len(tree)):
-        if main[tree[joint, 0]] < 0 or main[joint + 1] < 0:
+        if tree[joint, 1] == FREE or main[tree[joint, 0]] < 0 or main[joint + 1] < 0:
             continue
         own, at = len(x) - 9 * len(parts) - 6 * (len(tree) - joint), 10 * joint
         axis, origin = times(vector(x, own), 1 / np.sqrt(dot(vector(x, own), vector(x, own)))), vector(x, own + 3)

@@ -60,11 +60,11 @@ def tidiness_terms(
         half = times(row(solids.frames[solid], 4), 1 / radius)
         for i in range(3):
             thin = min(np.log(half[i] / THINNEST), 0.0)
-            cost += weight * (BULK * half[i] ** 2 + thin**2)
+            cost += weight * (BULK * half[i] + thin**2)
             if solids.columns[solid] >= 0:
                 at = solids.columns[solid] + 6 + i
-                gradient[at] += weight * (BULK * half[i] ** 2 + thin)
-                hessian[at, at] += weight * (BULK * half[i] ** 2 + (thin < 0))
+                gradient[at] += weight * (BULK * half[i] / 2 + thin)
+                hessian[at, at] += weight * (BULK * half[i] / 2 + (thin < 0))
         share = weight * SQUARENESS * min(max(half), 1.0)
         for joint in range(len(tree)):
             if tree[joint, 1] != FREE and (part == joint + 1 or part == tree[joint, 0]):
