@@ -43,7 +43,7 @@ STEPS = {
     "frames": Step("Reading frames", 0.2, 0.008),
     "masks": Step("Finding the object", 12),
     "tracks": Step("Tracking", 1, 0.02),
-    "prior": Step("Guessing depth", 8),
+    "prior": Step("Guessing depth", 6),
     "motion": Step("Finding joints", 18),
     "corrected": Step("Correcting joints", 4),
     "shape": Step("Fitting the shape", 4),
@@ -70,15 +70,9 @@ def reconstruct(
             if path and path.resolve().is_relative_to(workspace.stages.resolve()):
                 raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
         job = _Job(workspace, inputs, quality, listener)
-        frames = _frames(job, inputs)
-        inputs.check_decoded(frames.count)
-        depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
-        masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
-        if missing := inputs.source.missing:
-            note(f"Left out {len(missing)} of the frames, whose images do not exist, such as {missing[0]}.")
-        if _wants_prior(inputs) and not job.depth_model:
-            note(NO_PRIOR)
-        _solve_and_publish(job, inputs, frames, masks, depths)
+        if not job.is_cached:  # otherwise, as when only the length is new, the solver need not even load
+            _run_stages(job, inputs, note)
+        _publish(job, inputs)
         return read_take(folder)
 
 
@@ -96,20 +90,19 @@ class _Job:
             for stage, step in self._steps.items()
             if stage in self.names and not workspace.has(self.names[stage])
         }
-        self._progress = Progress(plan, listener)
+        self._progress, self.is_cached = Progress(plan, listener), not plan
 
     def folder(self, stage: str) -> Path:
         return self.workspace.stages / self.names[stage]
 
-    def write(self, stage: str, fill: Callable[[Path, Report], object]) -> Path:
-        title = self._steps[stage].title
-        return self.workspace.stage(self.names[stage], lambda draft: fill(draft, self._progress.begin(title)))
-
     def run(self, stage: str, kind: type[T], compute: Callable[[Path, Report], T]) -> T:
         """Always read back from disk, so that a resumed run sees just what a fresh one does."""
-        take = self.workspace.folder
-        folder = self.write(stage, lambda draft, report: write_record(draft, compute(draft, report), take))
-        return read_record(folder, kind, take)
+        take, title = self.workspace.folder, self._steps[stage].title
+
+        def write(draft: Path) -> None:
+            write_record(draft, compute(draft, self._progress.begin(title)), take)
+
+        return read_record(self.workspace.stage(self.names[stage], write), kind, take)
 
 
 def _wants_prior(inputs: Inputs) -> bool:
@@ -148,12 +141,22 @@ def _stage_names(inputs: Inputs, quality: Quality, depth_model: Path | None) -> 
     return names
 
 
+def _run_stages(job: _Job, inputs: Inputs, note: Callable[[str], None]) -> None:
+    frames = _frames(job, inputs)
+    inputs.check_decoded(frames.count)
+    depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
+    masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
+    if missing := inputs.source.missing:
+        note(f"Left out {len(missing)} of the frames, whose images do not exist, such as {missing[0]}.")
+    if _wants_prior(inputs) and not job.depth_model:
+        note(NO_PRIOR)
+    _solve(job, inputs, frames, masks, depths)
+
+
 def _frames(job: _Job, inputs: Inputs) -> Frames:
     def store(draft: Path, report: Report) -> int:
         return store_frames(inputs.source, inputs.distortions, draft, report, inputs.used).count
 
-    # A .blend may still show another range of the same clip behind its camera.
-    job.workspace.spare(job.names["frames"][:CLIP_PREFIX] + "*")
     return Frames(job.folder("frames"), job.run("frames", int, store), stored_size(inputs.source.size))
 
 
@@ -173,7 +176,7 @@ def _prior(job: _Job, frames: Frames, masks: Masks) -> DepthPrior | None:
     return job.run("prior", DepthPrior, lambda _, report: guess_depth(frames, masks, model, report))
 
 
-def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:
+def _solve(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:
     # Imported only now, so that bad input is refused without waiting for the compiler to load.
     from .fit.refine import Refined, refine
     from .fit.shape import Model, fit_shape
@@ -211,27 +214,35 @@ def _solve_and_publish(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, 
     surface = job.run("look", Surface, dress)
     texture = job.folder("look") / TEXTURE
 
-    def draw(draft: Path, report: Report) -> None:
+    def draw(draft: Path, report: Report) -> Take:
         with Image.open(texture) as image:
             colours = np.array(image.convert("RGB"))
         write_preview(draft / PREVIEW, frames, source.fps, cameras, skeleton, primitives, surface, colours, report)
+        return Take(
+            clip=Clip(source.name, frames.count, source.fps, source.size, inputs.used.start or 0),
+            cameras=cameras.resized(source.size),
+            skeleton=skeleton,
+            primitives=primitives,
+            surface=surface,
+            texture=texture,
+            frames=frames.folder,
+            preview=job.workspace.folder / PREVIEW,
+            gaussians=refined.gaussians,
+            assessment=model.assessment,
+        )
 
-    preview = job.write("preview", draw) / PREVIEW
-    take = Take(
-        clip=Clip(source.name, frames.count, source.fps, source.size, inputs.used.start or 0),
-        cameras=cameras.resized(source.size),
-        skeleton=skeleton,
-        primitives=primitives,
-        surface=surface,
-        texture=texture,
-        frames=frames.folder,
-        preview=job.workspace.folder / PREVIEW,
-        gaussians=refined.gaussians,
-        assessment=model.assessment,
-        recipe=(recipe := _recipe(inputs.request, job.quality)),
-    )
-    take = with_length(take, inputs.hints.length) if inputs.hints.length else take
-    job.workspace.publish(stage_name("result", job.names["preview"], source.name, astuple(recipe)), take, preview)
+    job.run("preview", Take, draw)
+
+
+def _publish(job: _Job, inputs: Inputs) -> None:
+    """The last stage's take, with what no stage depends on: its name, its recipe and its real size."""
+    name, recipe, length = inputs.source.name, _recipe(inputs.request, job.quality), inputs.hints.length
+    take = read_record(job.folder("preview"), Take, job.workspace.folder)
+    take = replace(with_length(take, length) if length else take, clip=replace(take.clip, name=name), recipe=recipe)
+    # A .blend may still show another range of the same clip behind its camera.
+    job.workspace.spare(*job.names.values(), job.names["frames"][:CLIP_PREFIX] + "*")
+    result = stage_name("result", job.names["preview"], name, astuple(recipe))
+    job.workspace.publish(result, take, job.folder("preview") / PREVIEW)
 
 
 def _recipe(request: Request, quality: Quality) -> Recipe:

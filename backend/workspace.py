@@ -73,9 +73,9 @@ class Workspace:
         (draft / MANIFEST).replace(target / MANIFEST)
         return target
 
-    def spare(self, pattern: str) -> None:
-        """Keep the stages whose names match when publishing, although the result does not rest on them."""
-        self.used.update(self.stages.glob(pattern))
+    def spare(self, *patterns: str) -> None:
+        """Keep the stages whose names match when publishing, even those that this job has not opened."""
+        self.used.update(stage for pattern in patterns for stage in self.stages.glob(pattern))
 
     def publish(self, name: str, take: Take, preview: Path) -> None:
         """Make `take` the result, and drop the stages that it does not rest on."""

@@ -57,7 +57,7 @@ def take(first_run, tmp_path):
 
 def test_a_run_reports_its_progress_and_then_its_take(first_run):
     folder, (*updates, last) = first_run
-    assert last == {"take": str(folder), "summary": "Found 1 hinge in 24 frames"}
+    assert last == {"take": str(folder), "summary": "Found 1 hinge in 24 frames", "doubtful": False}
     assert all(update.keys() == {"stage", "fraction", "seconds_left"} for update in updates)
     fractions = [update["fraction"] for update in updates]
     assert fractions == sorted(fractions) and fractions[0] == 0 and 0.9 < fractions[-1] <= 1
@@ -79,6 +79,15 @@ def test_another_quality_redoes_only_the_refinement_and_what_follows(given, take
     assert json_lines(result)[0]["stage"] == "Refining"
     after = read_take(take).gaussians
     assert set(after.part) == {0, 1} and len(after.part) < len(before.part)
+
+
+def test_another_range_leaves_the_frames_that_a_blend_may_show(given, take):
+    before = read_take(take)
+    assert kinerig("reconstruct", *given, "-o", take, "--quality=draft", "--frames=8,23").returncode == 0
+    after = read_take(take)
+    assert after.cameras.world_from_camera == pytest.approx(before.cameras.world_from_camera[8:], abs=1e-3)
+    assert (after.frames / "00000.jpg").read_bytes() == (before.frames / "00008.jpg").read_bytes()
+    assert not before.texture.exists()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
@@ -121,9 +130,11 @@ def test_export_without_bpy_names_what_to_install(take, tmp_path):
 
 
 def test_first_frame(given, tmp_path):
-    assert kinerig("first-frame", given[0], "-o", tmp_path / "a.png", without="torch").returncode == 0
-    with Image.open(tmp_path / "a.png") as picture:
-        assert np.abs(np.asarray(picture, int) - make_scene().images[0]).mean() < 8
+    for frame, options in (0, []), (17, ["--frame", "17"]):
+        file = tmp_path / f"{frame}.png"
+        assert kinerig("first-frame", given[0], "-o", file, *options, without="torch").returncode == 0
+        with Image.open(file) as picture:
+            assert np.abs(np.asarray(picture, int) - make_scene().images).mean(axis=(1, 2, 3)).argmin() == frame
 
 
 @pytest.mark.parametrize(
@@ -133,6 +144,8 @@ def test_first_frame(given, tmp_path):
         ("--box=left", "four numbers"),
         ("--masks=few", "24 frames, but the number of masks is 3"),
         ("--masks=blank", "are empty"),
+        ("--edit=0:flip", "counted from 1"),
+        ("--depth-model=few", "no config.json"),
         ("--depth=nowhere", "does not exist"),
         ("--box=80,60,240,200", "could not be downloaded"),
     ],
