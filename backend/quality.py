@@ -17,7 +17,7 @@ class Quality:
 
 PRESETS = {
     "draft": Quality(views=12, rounds=1, round_steps=40, look_steps=24, look_side=224, gaussians=12_000),
-    "standard": Quality(views=24, rounds=4, round_steps=50, look_steps=96, look_side=352, gaussians=30_000),
+    "standard": Quality(views=24, rounds=4, round_steps=60, look_steps=96, look_side=352, gaussians=30_000),
     "best": Quality(views=48, rounds=8, round_steps=130, look_steps=480, look_side=512, gaussians=100_000),
 }
 DEFAULT = "standard"

@@ -115,7 +115,8 @@ def shape_round(
         Group([gaussians.sheen], COLOUR_RATE, DAMPING),
         Group(list(articulation.parameters()), NETWORK_RATE),
     ]
-    train(groups, loss_at, steps, (LAST_RATE ** stretch[0], LAST_RATE ** stretch[1]), after_step)
+    # The rates stay high for long, since a merge late in training still has far to settle.
+    train(groups, loss_at, steps, (LAST_RATE ** stretch[0] ** 2, LAST_RATE ** stretch[1] ** 2), after_step)
 
     sizes = torch.stack(screen_gradients[-len(images) :]).norm(dim=2)
     sizes = sizes.sum(0) / (sizes > 0).sum(0).clamp(min=1)
