@@ -125,7 +125,7 @@ def main() -> None:
                     has_free_part = any(joint.kind == "free" for joint in take.skeleton.joints)
                     show(name, variant, take.primitives, take.skeleton, true)
 
-        # The solver tracks the lifted lid well. This is the same lid, with the true shape, after tracks that drifted.
+        # The network apart from the solver: the true shape, and poses that have drifted by a known amount.
         scene = make_scene("lifted")
         model = Model(scene.cameras, drifted(scene.skeleton), scene.primitives, landmarks_of(scene), True)
         frames, true = scene.write_frames(Path(scratch) / "drifted"), Moving.of(scene.primitives, scene.skeleton)
