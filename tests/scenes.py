@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from kinerig.backend.fit.samples import Landmarks
 from kinerig.backend.fit.surface import mesh_primitives
-from kinerig.backend.footage.types import Depths, Frames, Masks
+from kinerig.backend.footage.types import DepthPrior, Depths, Frames, Masks
 from kinerig.backend.geometry import rigid
 from kinerig.backend.geometry.camera import unproject
 from kinerig.backend.raster.draw import Model
@@ -135,6 +135,15 @@ def landmarks_of(scene, count=2000):
     rest_from_camera = (rigid.invert(scene.skeleton.world_from_rest()) @ scene.cameras.world_from_camera)[part, frame]
     seen = unproject(scene.cameras.lens[frame], np.column_stack([x, y]) + 0.5) * scene.depths.metres[frame, y, x, None]
     return Landmarks(rigid.transform(rest_from_camera, seen), rest_from_camera[:, :3, 3], part)
+
+
+def bent_depth(metres, frames):
+    """True depth as a depth model might guess it: inverted, under a scale and shift per frame, with 3% smooth noise."""
+    rng, maps = np.random.default_rng(0), []
+    for depth in metres[frames]:
+        wobble = cv2.resize(rng.normal(1, 0.03, (4, 5)), depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        maps.append(rng.uniform(0.5, 20) * wobble / depth.clip(1e-3) + rng.uniform(-3, 3))
+    return DepthPrior(frames, np.array(maps, np.float32))
 
 
 def drifted(skeleton):

@@ -30,8 +30,7 @@ class Setting:
     noise: np.ndarray  # (frames,) of a track beyond its own, on the plane at unit depth
 
     def resting(self, frames: np.ndarray) -> Estimate:
-        """An object that stands still in the world."""
-        return Estimate(frames, invert(self.cameras.world_from_camera[frames]))
+        return standing(self.cameras, frames)
 
     def world_from_base(self, estimate: Estimate) -> np.ndarray:
         return self.cameras.world_from_camera[estimate.frames] @ estimate.camera_from_base
@@ -66,6 +65,11 @@ class Setting:
         )
 
 
+def standing(cameras: Cameras, frames: np.ndarray) -> Estimate:
+    """An object that stands still in the world."""
+    return Estimate(frames, invert(cameras.world_from_camera[frames]))
+
+
 def parallax(camera_from_base: np.ndarray, centre: np.ndarray) -> float:
     """The widest angle between the directions from which the centre is seen."""
     directions = unit(invert(camera_from_base)[:, :3, 3] - centre)
@@ -74,7 +78,7 @@ def parallax(camera_from_base: np.ndarray, centre: np.ndarray) -> float:
 
 def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None, keys: np.ndarray) -> Setting:
     outlines = trace(masks, cameras, masked_frames(masks, 16), 64, 1.0)
-    resting = Estimate(keys, invert(cameras.world_from_camera[keys]))
+    resting = standing(cameras, keys)
     eyes, rays = (
         cameras.world_from_camera[outlines.frames, :3, 3],
         rotate(cameras.world_from_camera[outlines.frames], outlines.centres()),
