@@ -15,7 +15,7 @@ from .footage.decode import store_frames, stored_size
 from .footage.depth_prior import guess_depth
 from .footage.given_maps import read_depths, read_masks
 from .footage.inputs import Inputs, Request, open_inputs
-from .footage.types import DepthPrior, Depths, Frames, Masks
+from .footage.types import DepthPrior, Depths, Frames, Masks, Tracks
 from .footage.weights import DEPTH, FILES, model_folder
 from .progress import Progress, Update
 from .quality import DEFAULT, PRESETS, Quality
@@ -43,10 +43,11 @@ STEPS = {
     "frames": Step("Reading frames", 0.2, 0.008),
     "masks": Step("Finding the object", 12),
     "tracks": Step("Tracking", 1, 0.02),
+    "lens": Step("Checking the lens", 1),
     "prior": Step("Guessing depth", 6),
-    "motion": Step("Finding joints", 18),
+    "motion": Step("Finding joints", 4),
     "corrected": Step("Correcting joints", 4),
-    "shape": Step("Fitting the shape", 4),
+    "shape": Step("Fitting the shape", 5),
     "refined": Step("Refining", 1.5),
     "look": Step("Baking the texture", 2),
     "preview": Step("Drawing the preview", 0.5, 0.015),
@@ -70,8 +71,10 @@ def reconstruct(
             if path and path.resolve().is_relative_to(workspace.stages.resolve()):
                 raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
         job = _Job(workspace, inputs, quality, listener)
-        if not job.is_cached:  # otherwise, as when only the length is new, the solver need not even load
-            _run_stages(job, inputs, note)
+        # A cached job, as when only the length is new, need not even load the solver.
+        while not job.is_cached and (straightened := _run_stages(job, inputs, note)):
+            note("The lens bends the picture, so the job starts again on straightened frames.")
+            inputs, job = straightened, _Job(workspace, straightened, quality, listener)
         _publish(job, inputs)
         return read_take(folder)
 
@@ -128,6 +131,7 @@ def _stage_names(inputs: Inputs, quality: Quality, depth_model: Path | None) -> 
     lenses = [lens and astuple(lens) for lens in inputs.distortions] if any(inputs.distortions) else None
     hints, footage = asdict(inputs.hints), digests(inputs.source.files)
     optional = {"prior": depth_model and digests([depth_model / file for file in FILES]), "corrected": hints["edits"]}
+    optional["lens"] = not inputs.distortions
     own_inputs = optional | {
         "masks": (code, inputs.request.box, digests(inputs.mask_files), hints["keep"], hints["drop"]),
         "motion": (cameras, digests(inputs.depth_files), inputs.focal),
@@ -141,16 +145,25 @@ def _stage_names(inputs: Inputs, quality: Quality, depth_model: Path | None) -> 
     return names
 
 
-def _run_stages(job: _Job, inputs: Inputs, note: Callable[[str], None]) -> None:
+def _run_stages(job: _Job, inputs: Inputs, note: Callable[[str], None]) -> Inputs | None:
+    """Stops early, with the inputs to start again from, if the tracks show that the lens distorts."""
     frames = _frames(job, inputs)
     inputs.check_decoded(frames.count)
     depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
     masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
+    # Imported only now, so that bad input is refused without waiting for the compiler to load.
+    from .footage.tracks import find_tracks
+    from .solve.distortion import Lens, find_lens
+
+    tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
+    if "lens" in job.names and (bent := job.run("lens", Lens, lambda *_: find_lens(frames, tracks)).distortion):
+        return inputs.seen_through(bent, frames.count)
     if missing := inputs.source.missing:
         note(f"Left out {len(missing)} of the frames, whose images do not exist, such as {missing[0]}.")
     if _wants_prior(inputs) and not job.depth_model:
         note(NO_PRIOR)
-    _solve(job, inputs, frames, masks, depths)
+    _solve(job, inputs, frames, masks, tracks, depths)
+    return None
 
 
 def _frames(job: _Job, inputs: Inputs) -> Frames:
@@ -176,19 +189,16 @@ def _prior(job: _Job, frames: Frames, masks: Masks) -> DepthPrior | None:
     return job.run("prior", DepthPrior, lambda _, report: guess_depth(frames, masks, model, report))
 
 
-def _solve(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, depths: Depths | None) -> None:
-    # Imported only now, so that bad input is refused without waiting for the compiler to load.
+def _solve(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, tracks: Tracks, depths: Depths | None) -> None:
     from .fit.refine import Refined, refine
     from .fit.shape import Model, fit_shape
     from .fit.surface import mesh_primitives
     from .fit.texture import bake_texture
-    from .footage.tracks import Tracks, find_tracks
     from .preview import write_preview
     from .solve.motion import Motion, solve_motion
 
     source = inputs.source
     given = inputs.cameras.resized(frames.size) if inputs.cameras else None
-    tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
     prior = _prior(job, frames, masks)
 
     def solve(_: Path, report: Report) -> Motion:

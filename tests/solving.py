@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from kinerig.backend.fit.shape import fit_shape
-from kinerig.backend.footage.tracks import Tracks, find_tracks
-from kinerig.backend.footage.types import Frames
+from kinerig.backend.footage.tracks import find_tracks
+from kinerig.backend.footage.types import Frames, Tracks
 from kinerig.backend.geometry import rigid
 from kinerig.backend.solve.estimate import Estimate
 from kinerig.backend.solve.motion import solve_motion
@@ -32,7 +32,9 @@ class Filmed:
         return solve_motion(self.frames, self.scene.masks, self.tracks, given, depths, None, prior, quiet)
 
     def shape(self, motion, depth=False):
-        return fit_shape(self.frames, self.scene.masks, self.tracks, motion, self.scene.depths if depth else None, quiet)
+        return fit_shape(
+            self.frames, self.scene.masks, self.tracks, motion, self.scene.depths if depth else None, quiet
+        )
 
     @property
     def truth(self):
@@ -53,7 +55,10 @@ def as_estimate(model):
 
 def axis_degrees(estimate, truth, index=0):
     """Between two estimates' axes as their first cameras see them, so that the world frames may differ."""
-    ours, theirs = (rigid.rotate(each.camera_from_parts()[each.joints[index].parent, 0], each.joints[index].axis) for each in (estimate, truth))
+    ours, theirs = (
+        rigid.rotate(each.camera_from_parts()[each.joints[index].parent, 0], each.joints[index].axis)
+        for each in (estimate, truth)
+    )
     return np.degrees(np.arccos(min(1, abs(ours @ theirs))))
 
 

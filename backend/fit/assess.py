@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..footage.tracks import Tracks
-from ..footage.types import Depths, Masks
+from ..footage.types import Depths, Masks, Tracks
 from ..solve.adjust import fit_outlines
 from ..solve.estimate import Estimate
 from ..solve.membership import decisive_parts, part_errors
@@ -61,7 +60,7 @@ def _outline_checks(masks: Masks, motion: Motion, estimate: Estimate) -> list[_C
     share = float(np.sort(missed.mean(1))[len(missed) // 2 :].mean())
     reason = f"The model misses {share:.0%} of the object's outline in the frames that it fits worst."
     advice = "Check the preview: mend the mask with clicks where it is wrong, or add the joint that is missing."
-    return [_Check(None, share, 0.15, 0.03, reason, advice)]
+    return [_Check(None, share, 0.1, 0.02, reason, advice)]
 
 
 def _track_checks(tracks: Tracks, motion: Motion, depths: Depths | None, estimate: Estimate) -> list[_Check]:
@@ -74,8 +73,8 @@ def _track_checks(tracks: Tracks, motion: Motion, depths: Depths | None, estimat
         _Check(
             None,
             share,
-            0.3,
-            0.1,
+            0.22,
+            0.08,
             reason,
             "Add a joint where a part moves, or film one rigid part moving at a time, away from reflections.",
         )
@@ -92,7 +91,17 @@ def _track_checks(tracks: Tracks, motion: Motion, depths: Depths | None, estimat
 
 
 def _joint_checks(motion: Motion, estimate: Estimate) -> list[_Check]:
-    checks = []
+    reason = "The corrected rig fits the footage clearly worse than the one before the corrections."
+    checks = [
+        _Check(
+            None,
+            motion.worsened,
+            1.2,
+            1.0,
+            reason,
+            "Look at the preview, and take the correction back if it was a slip.",
+        )
+    ]
     if not motion.measured and not estimate.joints:
         reason = "No joint was found, but one would explain the footage nearly as well."
         checks.append(

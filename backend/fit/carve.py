@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..footage.glimpse import evenly
 from ..geometry.camera import project
 from ..geometry.rigid import invert, transform
 from ..geometry.vectors import compiled, moved, row
 from ..solve.estimate import Estimate
-from ..solve.outlines import Outlines, evenly
+from ..solve.outlines import Outlines
 
 COARSE_SIDE = 56  # cells across the first search, which only finds each part's bounds
 REACH = 1.9  # object radii from its centre that are searched

@@ -13,14 +13,14 @@ from .remodel import remodel
 SOLID_PRICE = 0.02  # share of the cost that a solid must save
 
 
-def fit_guessed(side: OneSide, estimate: Estimate, held: tuple[int, ...]) -> Estimate:
-    """The estimate on every frame. The axes of the `held` joints stay as they are."""
+def fit_guessed(side: OneSide, estimate: Estimate) -> Estimate:
+    """The estimate on every frame."""
     setting = side.setting
-    estimate = remodel(estimate, side.evidence(Detail()), everything(estimate, True, True, held), SOLID_PRICE, 6)
+    estimate = remodel(estimate, side.evidence(Detail()), everything(estimate, True, True), SOLID_PRICE, 6)
 
     def between(chunk: Estimate) -> Evidence:
         tracks = side.weighted(setting.sightings(side.tracks, None, chunk).thinned(300))
-        return Evidence(tracks, None, replace(side.priors(chunk.frames), structure=0.0, tidiness=0.0))
+        return Evidence(tracks, None, replace(side.priors(chunk.frames), structure=0.0, tidiness=0.0, pins=()))
 
     guess = setting.at(estimate, np.arange(len(setting.cameras.lens)))
     return fill_in(guess, estimate.frames, between, replace(everything(estimate, True), axes=()))

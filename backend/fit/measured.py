@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..footage.tracks import TrackingView, Tracks
-from ..footage.types import Depths, Frames, Masks
+from ..footage.glimpse import evenly
+from ..footage.tracks import TrackingView
+from ..footage.types import Depths, Frames, Masks, Tracks
 from ..solve.adjust import Evidence, Freedom, Priors, adjust, everything, fit_outlines
 from ..solve.between import fill_in
 from ..solve.estimate import Estimate, joined
 from ..solve.membership import decisive_parts, explained, part_errors
 from ..solve.motion import Motion, track_priors
-from ..solve.outlines import Outlines, evenly, trace
+from ..solve.outlines import Outlines, trace
 from ..solve.setting import Setting
 from ..solve.sightings import Sightings
 from .carve import carve, seen_depths
@@ -45,7 +46,7 @@ class _Footage:
 
     @property
     def priors(self) -> Priors:
-        return replace(track_priors(self.setting, SIGHTING_WEIGHT), place=0.2, tidiness=1.0)
+        return replace(track_priors(self.setting, SIGHTING_WEIGHT), place=0.2, tidiness=1.0, pins=self.motion.pins)
 
 
 def fit_measured(
@@ -128,6 +129,8 @@ def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps:
         members = sightings.pick(errors.min(0) < 6, decisive_parts(errors)[errors.min(0) < 6]).thinned(1600)
         members = replace(_on_surface(members, footage.setting, trust), weight=SIGHTING_WEIGHT)
         on_set = footage.on_set and replace(footage.on_set.thinned(800), weight=SIGHTING_WEIGHT)
-        freedom = everything(estimate, footage.motion.base_moves or on_set is not None, True, footage.motion.held)
+        freedom = everything(estimate, footage.motion.base_moves or on_set is not None, solids=True)
+        # Nothing here fixes a free part's distance, which its rests have already given.
+        freedom = replace(freedom, values=tuple(k for k in freedom.values if estimate.joints[k].kind != "free"))
         estimate = adjust(estimate, Evidence(members, outlines, priors, on_set=on_set), freedom, steps // 2, 1e-5)[0]
     return estimate

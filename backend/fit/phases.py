@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..footage.glimpse import evenly
 from ..models.articulation import Articulation
 from ..models.gaussians import Binding, BoundGaussians, FreeGaussians, stored
 from ..models.solids import Solids, TrainedSolids, array, tensor
 from ..quality import Quality
 from ..raster.silhouettes import render_silhouette
 from ..raster.splats import Splats, render_splats
-from ..solve.outlines import evenly
 from ..take.types import Gaussians
 from . import losses
 from .colouring import nearest_seen, seen_colours

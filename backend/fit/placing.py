@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geometry.rigid import frame_about, invert, pose, transform, unit
+from ..geometry.rigid import frame_about, pose, transform, unit
 from ..solve.estimate import Estimate, chosen, corners_of
 from ..solve.setting import Setting
 from ..take.types import Cameras, Primitives, Skeleton

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ..device import best_device
+from ..footage.glimpse import evenly
 from ..footage.types import Frames, Masks
 from ..geometry import rigid
 from ..models.articulation import Articulation
@@ -17,7 +18,6 @@ from ..models.gaussians import Binding
 from ..models.solids import Solids, tensor
 from ..quality import Quality
 from ..solve.estimate import chosen, corners_of
-from ..solve.outlines import evenly
 from ..take.types import Gaussians, Joint, Primitives, Skeleton
 from .control import cloned, simplified
 from .evidence import Evidence, Marks

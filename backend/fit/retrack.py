@@ -10,14 +10,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..footage.glimpse import evenly
 from ..footage.patches import Patches, cut_patches, follow_patches
-from ..footage.tracks import BORDER, TrackingView, Tracks, blurred, collect, matched, sighted
+from ..footage.tracks import BORDER, TrackingView, blurred, collect, matched, sighted
+from ..footage.types import Tracks
 from ..geometry.camera import unproject
 from ..geometry.rigid import invert
 from ..geometry.vectors import compiled, moved
 from ..raster.draw import Model
 from ..solve.estimate import Estimate
-from ..solve.outlines import evenly
 from ..take.types import Cameras
 from .surface import mesh_primitives
 

@@ -1,6 +1,6 @@
 """Points known to lie on the object's surface: triangulated tracks, and pixels of given depth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..footage.tracks import Tracks
-from ..footage.types import Depths, Frames, Masks
+from ..footage.types import Depths, Frames, Masks, Tracks
 from ..geometry.rigid import invert
 from ..solve.estimate import Estimate
 from ..solve.motion import Motion
@@ -37,7 +36,7 @@ def fit_shape(
     if motion.measured:
         estimate, samples = fit_measured(frames, masks, tracks, motion, depths, report)
     else:
-        estimate = fit_guessed(OneSide.of(setting, masks, tracks, motion.relief), motion.estimate, motion.held)
+        estimate = fit_guessed(OneSide.of(setting, masks, tracks, motion.relief, motion.pins), motion.estimate)
     assessment = assess(masks, tracks, motion, depths, estimate)
     if not (motion.cameras_given or motion.base_moves):
         setting = setting.adopting(estimate)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..footage.glimpse import evenly
 from ..footage.types import Frames, Masks
 from ..models.solids import tensor
-from ..solve.outlines import evenly
 
 MARGIN = 0.08  # of the object's size, kept round it, where a primitive that sticks out is still seen to
 HAND_MARGIN = 2  # pixels round an occluder that count as unknown too

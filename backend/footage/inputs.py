@@ -55,6 +55,12 @@ class Inputs:
     def lenses(self, frame_count: int) -> list[Distortion | None]:
         return self.distortions or [None] * frame_count
 
+    def seen_through(self, lens: Distortion, frame_count: int) -> "Inputs":
+        """For footage that came without cameras, once its lens is known."""
+        lenses: list[Distortion | None] = [lens] * frame_count
+        hints = stored_hints(self.request.hints, self.source.size, stored_size(self.source.size), lenses)
+        return replace(self, distortions=lenses, hints=hints)
+
     def check_decoded(self, frame_count: int) -> None:
         """A few videos decode to fewer frames than they hold, which only now shows."""
         if frame_count != self.expected_count:

@@ -1,13 +1,12 @@
 """Point tracks on the object and on the set around it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from .patches import RADIUS, Patches, cut_patches, follow_patches
-from .types import Frames, Masks
+from .types import Frames, Masks, Tracks
 
 LONG_SIDE = 800  # pixels; phone footage holds little detail beyond this
 BORDER = RADIUS + 3  # pixels at the picture's edge where no patch fits
@@ -21,24 +20,6 @@ MIN_LENGTH = 4  # frames
 SUBJECT_TRACKS, SET_TRACKS = 500, 350  # alive at a time, at most
 BIRTH_INTERVAL = 3  # frames between searches for new patches
 SET_MARGIN = 15  # pixels kept clear round the object, whose mask may be some frames old
-
-
-@dataclass(frozen=True)
-class Tracks:
-    """Each track is one run of frames, NaN where it is hidden; its pixels are `pixels[offsets[n]:offsets[n + 1]]`."""
-
-    first: np.ndarray  # (n,) frame
-    offsets: np.ndarray  # (n + 1,)
-    pixels: np.ndarray  # (sightings, 2)
-    covariances: np.ndarray  # (sightings, 3) xx, xy and yy of their error
-    on_subject: np.ndarray  # (n,) bool
-
-    def at(self, frames: np.ndarray, which: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        """(tracks, frames, ...) pixels, or other `values` per sighting, of the tracks numbered `which`, NaN where they are not seen."""
-        age = frames - self.first[which, None]
-        seen = (age >= 0) & (age < np.diff(self.offsets)[which, None])
-        values = self.pixels if values is None else values
-        return np.where(seen[..., None], values[(self.offsets[which, None] + age) * seen], np.nan)
 
 
 def tracking_size(size: tuple[int, int]) -> tuple[int, int]:

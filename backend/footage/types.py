@@ -51,4 +51,24 @@ class DepthPrior:
     """A model's guess at depth on some of the masks' frames: inverse depth up to a scale and a shift per frame."""
 
     frames: np.ndarray  # (k,) ascending
-    nearness: np.ndarray  # (k, height, width) float32, larger is nearer, covering the picture at a resolution of its own
+    nearness: (
+        np.ndarray
+    )  # (k, height, width) float32, larger is nearer, covering the picture at a resolution of its own
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Each track is one run of frames, NaN where it is hidden; its pixels are `pixels[offsets[n]:offsets[n + 1]]`."""
+
+    first: np.ndarray  # (n,) frame
+    offsets: np.ndarray  # (n + 1,)
+    pixels: np.ndarray  # (sightings, 2)
+    covariances: np.ndarray  # (sightings, 3) xx, xy and yy of their error
+    on_subject: np.ndarray  # (n,) bool
+
+    def at(self, frames: np.ndarray, which: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """(tracks, frames, ...) pixels, or other `values` per sighting, of the tracks numbered `which`, NaN where they are not seen."""
+        age = frames - self.first[which, None]
+        seen = (age >= 0) & (age < np.diff(self.offsets)[which, None])
+        values = self.pixels if values is None else values
+        return np.where(seen[..., None], values[(self.offsets[which, None] + age) * seen], np.nan)

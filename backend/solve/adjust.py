@@ -57,6 +57,7 @@ class Priors:
     structure: float = 0.0
     tidiness: float = 0.0
     pins: tuple[Pin, ...] = ()
+    pin_weight: float = 1e4
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,9 @@ class TrackFits(NamedTuple):
     points: np.ndarray  # (n, 3) rest frame
 
 
-def everything(estimate: Estimate, base: bool, solids: bool = False, held: tuple[int, ...] = ()) -> Freedom:
+def everything(estimate: Estimate, base: bool, solids: bool = False) -> Freedom:
     joints = tuple(range(len(estimate.joints)))
-    return Freedom(turn=base, shift=base, axes=tuple(set(joints) - set(held)), values=joints, solids=solids)
+    return Freedom(turn=base, shift=base, axes=joints, values=joints, solids=solids)
 
 
 def adjust(
@@ -308,15 +309,21 @@ class _Problem:
         if (relief := evidence.relief) is not None:
             frames = np.searchsorted(self.estimate.frames, relief.frames)
             cost += relief_terms(hessian, gradient, moving, solids, frames, relief.samples, priors.radius)
-        for pin in priors.pins:
+        for pin in (pin for pin in priors.pins if pin.joint < len(self.tree)):
             line, own = self.split(x)[2][pin.joint], self.split(self.columns)[2][pin.joint]
             for residual, columns, slopes in pin.rows(
                 self.estimate.frames, moving, self.tree[pin.joint, 0], line, own, priors.radius
             ):
                 add_row(
-                    hessian, gradient, slopes[columns >= 0], columns[columns >= 0], (columns >= 0).sum(), residual, 1.0
+                    hessian,
+                    gradient,
+                    slopes[columns >= 0],
+                    columns[columns >= 0],
+                    (columns >= 0).sum(),
+                    residual,
+                    priors.pin_weight,
                 )
-                cost += residual**2
+                cost += priors.pin_weight * residual**2
         if priors.tidiness:
             cost += tidiness_terms(
                 hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness

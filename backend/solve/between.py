@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def fill_in(
     edges = np.unique(
         solved[np.searchsorted(solved, [*range(0, count - 1, CHUNK), count - 1]).clip(0, len(solved) - 1)]
     )
-    for start, last in zip(edges[:-1], edges[1:], strict=True):
+    for start, last in pairwise(edges):
         span = slice(start, last + 1)
         chunk = guess.during(span)
         chunk = adjust(chunk, evidence_for(chunk), replace(freedom, frames=~np.isin(chunk.frames, solved)), 5, 0.005)[0]

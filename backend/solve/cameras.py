@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..footage.tracks import Tracks, tracking_size
-from ..footage.types import Depths, Frames
+from ..footage.glimpse import evenly
+from ..footage.tracks import tracking_size
+from ..footage.types import Depths, Frames, Tracks
 from ..geometry.rigid import invert
 from ..take.types import Cameras
 from .adjust import Evidence, Freedom, adjust, fit_tracks
 from .between import fill_in
 from .estimate import Estimate
-from .outlines import evenly
 from .rigid import follow_body, settle, turns_in_place
 from .sightings import Sightings, sight
 from .terms.tracks import Scales

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import KinerigError
-from ..footage.tracks import Tracks
-from ..footage.types import Depths, Masks
+from ..footage.types import Depths, Masks, Tracks
 from ..geometry.camera import unproject
 from ..geometry.rigid import invert, rotate, transform, unit
 from ..take.hints import Click, JointEdit
 from ..take.types import Joint, JointKind
-from .adjust import adjust, everything
+from .adjust import adjust, cost_of, everything
 from .contest import contest
 from .estimate import Estimate
 from .guesses import Sweep, joint_along, random_joint, sweep_of, with_random_boxes
@@ -52,12 +51,17 @@ class _Corrector:
         return tuple(replace(pin, joint=index) for index, told in enumerate(self.told) for pin in told.pins)
 
     def side(self) -> OneSide:
-        return replace(OneSide.of(self.motion.setting, self.masks, self.tracks, self.motion.relief), pins=self.pins)
+        return OneSide.of(self.motion.setting, self.masks, self.tracks, self.motion.relief, self.pins)
 
     def search(self, estimate: Estimate) -> Search:
         setting = self.motion.setting
         priors = replace(track_priors(setting, 1.0), pins=self.pins)
         return Search(setting.sightings(self.tracks, self.depths, estimate), priors, self.motion.base_moves)
+
+    def cost(self, estimate: Estimate) -> float:
+        if self.motion.measured:
+            return self.search(estimate).cost_of(estimate)
+        return cost_of(estimate, replace(self.side(), pins=()).evidence(Detail()))
 
 
 def correct_motion(
@@ -72,7 +76,8 @@ def correct_motion(
     estimate = motion.estimate
     leads = motion.leads if estimate.joints and not motion.measured else [2.0] * len(estimate.joints)
     corrector = _Corrector(motion, masks, tracks, depths, [_Told(lead=lead) for lead in leads])
-    for done, edit in enumerate(edits, 1):
+    before = corrector.cost(estimate)
+    for done, edit in enumerate(_without_double_flips(edits), 1):
         if edit.action == "add":
             estimate = _added(corrector, estimate, edit.clicks[0])
         elif edit.joint >= len(estimate.joints):
@@ -84,8 +89,21 @@ def correct_motion(
             corrector.told[edit.joint] = _telling(corrector.told[edit.joint], edit, motion.setting, estimate)
             estimate = (_retracked if motion.measured else _reguessed)(corrector, estimate, edit.joint)
         report(done / len(edits))
-    held = tuple(index for index, told in enumerate(corrector.told) if told.pins)
-    return replace(motion, estimate=estimate, leads=tuple(told.lead for told in corrector.told) or (2.0,), held=held)
+    return replace(
+        motion,
+        estimate=estimate,
+        leads=tuple(told.lead for told in corrector.told) or (2.0,),
+        lines=tuple(pin for pin in corrector.pins if isinstance(pin, LinePin)),
+        flips=tuple(pin for pin in corrector.pins if isinstance(pin, FlipPin)),
+        worsened=corrector.cost(estimate) / (before + 1e-9),
+    )
+
+
+def _without_double_flips(edits: Sequence[JointEdit]) -> list[JointEdit]:
+    kept: list[JointEdit] = []
+    for edit in edits:
+        kept = kept[:-1] if edit.action == "flip" and kept[-1:] == [edit] else [*kept, edit]
+    return kept
 
 
 def _rays(setting: Setting, clicks: Sequence[Click]) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Radial lens distortion, from how the set's tracks bend as the camera moves."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ..footage.lens import Distortion
-from ..footage.tracks import Tracks
-from ..footage.types import Frames
+from ..footage.types import Frames, Tracks
 from .adjust import Evidence, Freedom, adjust
 from .cameras import LENS_NOISE, SET_SCALES, solve_cameras, solver_frames, track_noise
 from .estimate import Estimate
@@ -21,6 +20,15 @@ NOTICEABLE = 0.02  # such a share; phones correct their own lenses to less
 CLEAR_GAIN = 0.85  # times the tracks' cost through a pinhole, that a distortion must reach
 
 
+@dataclass(frozen=True)
+class Lens:
+    distortion: Distortion | None
+
+
+def find_lens(frames: Frames, tracks: Tracks) -> Lens:
+    return Lens(find_distortion(frames, tracks))
+
+
 def find_distortion(frames: Frames, tracks: Tracks) -> Distortion | None:
     cameras, keys = solve_cameras(frames, tracks, None, None, lambda _: None), solver_frames(tracks, frames.count)
     aheads = cameras.world_from_camera[keys, :3, 2]
@@ -31,7 +39,9 @@ def find_distortion(frames: Frames, tracks: Tracks) -> Distortion | None:
     on_set = explained(estimate, on_set, 20.0).thinned(400)
 
     def fitted(share: float) -> tuple[Estimate, float]:
-        return adjust(estimate, Evidence(_straightened(on_set, share / corner**2)), Freedom(turn=True, shift=True, zoom=True), 8)
+        return adjust(
+            estimate, Evidence(_straightened(on_set, share / corner**2)), Freedom(turn=True, shift=True, zoom=True), 8
+        )
 
     plain = fitted(0.0)[1]
     if min(fitted(sign * 2 * NOTICEABLE)[1] for sign in (-1, 1)) >= plain:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from ..footage.tracks import Tracks
-from ..footage.types import DepthPrior, Depths, Frames, Masks
+from ..footage.types import DepthPrior, Depths, Frames, Masks, Tracks
 from ..geometry.rigid import invert, transform
 from ..take.types import Cameras
 from .adjust import Evidence, Priors, adjust, everything, fit_tracks
@@ -16,6 +16,7 @@ from .joints import find_joints, trackless_parts
 from .membership import EXPLAINED, Search, explained
 from .one_side import OneSide
 from .outlines import masked_frames
+from .pins import FlipPin, LinePin, Pin
 from .relief import Relief, sample_relief
 from .revise import freeing
 from .rigid import follow_body
@@ -27,7 +28,6 @@ ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than gue
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
 POORLY_EXPLAINED = 0.25  # share of the sightings, in the worst stretch, below which the base may be moving
 SET_KEPT = 0.9  # share of the set's sightings that must still fit when the base is taken to stand still
-SPARED_JOINT = 0.85  # factor on the next for each joint fewer that it needs
 MOVING_BASE_GAIN = 1.25  # times as many sightings that a moving base must explain, since it is freer
 
 
@@ -40,7 +40,13 @@ class Motion:
     cameras_given: bool
     leads: tuple[float, ...] = ()  # as in `single_view.Choice`, if not `measured`
     relief: Relief | None = None  # unless the tracks contradict it
-    held: tuple[int, ...] = ()  # joints whose axes the user has placed
+    lines: tuple[LinePin, ...] = ()
+    flips: tuple[FlipPin, ...] = ()
+    worsened: float = 1.0  # the cost after the user's corrections over that before
+
+    @property
+    def pins(self) -> tuple[Pin, ...]:
+        return (*self.lines, *self.flips)
 
 
 def solve_motion(
@@ -95,7 +101,13 @@ def _on_masks(keys: np.ndarray, masks: Masks) -> np.ndarray:
 
 def track_priors(setting: Setting, weight: float = 1.0) -> Priors:
     """Just enough to carry a joint smoothly through frames in which nothing on its part is tracked."""
-    return Priors(radius=setting.radius, pivot=setting.centre, value_rate=0.1 * weight, value_bend=0.003 * weight)
+    return Priors(
+        radius=setting.radius,
+        pivot=setting.centre,
+        value_rate=0.1 * weight,
+        value_bend=0.003 * weight,
+        pin_weight=1e8 * weight,
+    )
 
 
 def _from_tracks(
@@ -109,7 +121,7 @@ def _from_tracks(
     shares, hollow = _explained_shares(standing, tracks), trackless_parts(standing_search, standing) > 1
     if hollow or shares.min() < max(POORLY_EXPLAINED, 0.6 * shares.max()):
         carried = find_joints(carried_search, _carried_base(resting, tracks), report)
-        gain = 0.9 if hollow else MOVING_BASE_GAIN * SPARED_JOINT ** (len(standing.joints) - len(carried.joints))
+        gain = 0.9 if len(standing.joints) > len(carried.joints) + 1 else MOVING_BASE_GAIN
         freed = freeing(standing_search, standing)
         if _explained_shares(carried, tracks).mean() > gain * shares.mean() and not _stands_on_its_base(
             standing_search, freed
@@ -149,7 +161,7 @@ def _with_cameras(
 def _explained_shares(estimate: Estimate, tracks: Sightings) -> np.ndarray:
     """Of the sightings, in each fifth of the clip."""
     follows, edges = fit_tracks(estimate, tracks).error < EXPLAINED, np.linspace(0, len(estimate.frames), 6).astype(int)
-    counts = np.array([tracks.overlap(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)])
+    counts = np.array([tracks.overlap(start, stop) for start, stop in pairwise(edges)])
     return (counts @ follows + 1) / (counts.sum(1) + 1)
 
 

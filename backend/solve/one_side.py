@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..footage.tracks import Tracks
-from ..footage.types import Masks
+from ..footage.glimpse import evenly
+from ..footage.types import Masks, Tracks
 from .adjust import Evidence, Priors, fit_tracks
 from .estimate import Estimate
-from .outlines import Outlines, evenly, masked_frames, trace
+from .outlines import Outlines, masked_frames, trace
 from .pins import Pin
 from .relief import Relief
 from .setting import Setting
@@ -39,9 +39,11 @@ class OneSide:
     pins: tuple[Pin, ...] = ()
 
     @classmethod
-    def of(cls, setting: Setting, masks: Masks, tracks: Tracks, relief: Relief | None = None) -> "OneSide":
+    def of(
+        cls, setting: Setting, masks: Masks, tracks: Tracks, relief: Relief | None = None, pins: tuple[Pin, ...] = ()
+    ) -> "OneSide":
         outlines = trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE)
-        return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief)
+        return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief, pins)
 
     @property
     def resting(self) -> Estimate:

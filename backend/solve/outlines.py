@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from ..footage.glimpse import evenly
 from ..footage.types import Masks
 from ..geometry.camera import unproject
 from ..take.types import Cameras
@@ -45,11 +46,6 @@ class Outlines:
         """(views, 3) rays through the middle of each mask's bounds."""
         middle = (self.samples[..., :2].min(1) + self.samples[..., :2].max(1)) / 2
         return np.pad(middle, ((0, 0), (0, 1)), constant_values=1)
-
-
-def evenly(count: int, most: int) -> np.ndarray:
-    """At most `most` of the numbers below `count`, evenly spread, with the first and the last."""
-    return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
 def masked_frames(masks: Masks, most: int) -> np.ndarray:

@@ -8,8 +8,6 @@ import numpy as np
 from ..geometry.rigid import rotate, transform, unit
 from .terms.unknowns import Moving
 
-STIFFNESS = 100.0  # residual of missing a pin by the object's radius, or by a radian
-
 Row = tuple[float, np.ndarray, np.ndarray]  # a residual, columns of unknowns (-1 if fixed) and its slopes by them
 
 
@@ -33,7 +31,7 @@ class LinePin:
         for ray in self.rays @ camera[:3, :3]:
             normal = unit(np.cross(axis, ray) + 1e-9)
             along = np.linalg.lstsq(np.stack([axis, -ray], 1), eye - origin, rcond=1e-3)[0][0]
-            pull = normal * STIFFNESS / radius
+            pull = normal / radius
             by_parent = moving.twists[parent, nearest, :count] @ np.append(np.cross(origin + along * axis, pull), pull)
             slopes = np.concatenate([along * pull @ pose[:, :3], pull @ pose[:, :3], by_parent])
             yield float(pull @ (origin - eye)), np.append(columns, moving.columns[parent, nearest, :count]), slopes
@@ -54,9 +52,9 @@ class FlipPin:
         lean = np.sign(axis @ self.away) * self.away - np.sign(axis @ self.towards) * self.towards
         if (shortfall := axis @ lean + (1 - abs(self.towards @ self.away)) / 2) > 0:
             yield (
-                STIFFNESS * float(shortfall),
+                float(shortfall),
                 columns[:3],
-                STIFFNESS * (lean - axis * (axis @ lean)) / np.linalg.norm(line[:3]),
+                (lean - axis * (axis @ lean)) / np.linalg.norm(line[:3]),
             )
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..footage.tracks import Tracks
-from ..footage.types import Depths, Masks
+from ..footage.types import Depths, Masks, Tracks
 from ..geometry.rigid import invert, rotate, transform, unit
 from ..take.types import Cameras
 from .adjust import fit_tracks

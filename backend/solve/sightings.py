@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from ..footage.tracks import Tracks
-from ..footage.types import Depths
+from ..footage.types import Depths, Tracks
 from ..geometry.camera import unproject
 from ..take.types import Cameras
 from .terms.tracks import Scales

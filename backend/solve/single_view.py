@@ -26,6 +26,7 @@ STRAY_SHARE = 0.08  # of the sightings that must be far from explained before a 
 STRAY_ERROR = 16.0  # mean squared error, in noises
 MAX_JOINTS = 4
 MIN_REACH = 0.06  # object radii that a part must travel
+FAR_FROM_PRIOR = 30.0  # its cost when the model misses it by half as much again as a depth model errs
 CONTRADICTED = 1.3  # times the tracks' least cost, past which the depth prior's favourite is not believed
 DEBUG = False
 
@@ -161,10 +162,11 @@ def _steadied(side: OneSide, tracks: Sightings) -> Estimate:
 
 
 def _contradicted(side: OneSide, ranked: list[Entrant]) -> bool:
-    """Whether the finalist that the tracks and outlines like best by far is one that the depth prior spoils."""
+    """Whether the winner is far from the depth prior, or far from what the tracks and outlines would choose alone."""
     plain = replace(side, relief=None).evidence(Detail())
     freed = min(adjust(estimate, plain, everything(estimate, True, True), 15)[1] for estimate, _ in ranked)
-    return cost_of(ranked[0].estimate, plain) > CONTRADICTED * freed
+    cost = cost_of(ranked[0].estimate, plain)
+    return cost > CONTRADICTED * freed or ranked[0].cost - cost > FAR_FROM_PRIOR
 
 
 def _last_part(estimate: Estimate) -> np.ndarray:
