@@ -15,7 +15,7 @@ WINDOW = 4  # pixels across the windows in which structure is compared
 STEADY_CONTRAST = 0.03**2  # the variance under which a window counts as plain
 THIN_COVER = 0.3  # alpha under which a pixel's colour is no longer scaled up to full strength
 UNEXPLAINED = 0.1  # the distance that a point is charged for, if its primitives fade
-OVERLAP_EDGE = 0.1  # half sizes over which a point goes from outside a primitive to inside
+OVERLAP_EDGE = 0.07  # half sizes inside a primitive from which a point counts in full; touching costs nothing
 SPECK = 1e-5  # volume at which the inverse volume stops growing
 
 
@@ -61,7 +61,7 @@ def occupancy(solids: Solids, poses: Tensor, unit_points: Tensor) -> Tensor:
     they stand at (n, 4, 4) poses. Points outside their own primitive count for nothing."""
     points = (unit_points * solids.half_size[:, None]) @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
     local = (points.flatten(0, 1) - poses[:, None, :3, 3]) @ (poses[:, :3, :3] / solids.half_size[:, None])
-    inside = ((1 - gauge(local, solids.roundness[:, None])) / OVERLAP_EDGE + 0.5).clamp(0, 1)
+    inside = ((1 - gauge(local, solids.roundness[:, None])) / OVERLAP_EDGE).clamp(0, 1)
     inside = inside.unflatten(1, (len(solids), -1)).transpose(0, 1)
     return inside * inside.diagonal().T.detach()[:, None]
 
