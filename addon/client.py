@@ -7,7 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from ..backend.errors import KinerigError
+from ..backend.take.hints import Recipe
+from ..backend.take.words import recipe_words
 from .jobs import Job, Progress, failure, run
+
+MEASURE = """
+import json, pathlib, sys
+from kinerig.backend.footage.decode import open_source
+from kinerig.backend.errors import KinerigError
+try:
+    source = open_source(pathlib.Path(sys.argv[1]))
+    print(json.dumps({"frame_count": source.expected_count, "size": source.size}))
+except KinerigError as error:
+    print(json.dumps({"error": str(error)}))
+"""
 
 
 @dataclass(frozen=True)
@@ -15,30 +28,47 @@ class Backend:
     python: Path
     online: bool
 
-    def call(self, command: str, footage: Path, **options: object) -> Job[dict[str, Any]]:
-        """Options that are None are left out. The result is the backend's last message."""
-        words = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        arguments: list[str | Path] = [self.python, "-m", "kinerig", command, *words, "--", footage]
-        ended = yield from run(arguments, latest_progress, {} if self.online else {"HF_HUB_OFFLINE": "1"})
-        last = last_message(ended.lines)
-        if "error" in last:
-            raise KinerigError(last["error"])
+    def reconstruct(self, recipe: Recipe, take: Path) -> Job[tuple[str, ...]]:
+        """Returns the backend's notes."""
+        words = [f"--output={take}", *recipe_words(recipe), "--progress=json"]
+        return notes((yield from self.call("-m", "kinerig", "reconstruct", *words, "--", recipe.footage)))
+
+    def save_frame(self, footage: Path, frame: int, picture: Path) -> Job[None]:
+        words = [f"--output={picture}", f"--frame={frame}", "--overwrite"]
+        yield from self.call("-m", "kinerig", "first-frame", *words, "--", footage)
+
+    def measure(self, footage: Path) -> Job[tuple[int, tuple[int, int]]]:
+        """The number of frames and their size as displayed. Blender's own count trusts the file's header."""
+        answer = messages((yield from self.call("-c", MEASURE, footage)), "frame_count")[-1]
+        return answer["frame_count"], tuple(answer["size"])
+
+    def call(self, *arguments: str | Path) -> Job[list[str]]:
+        """Returns the lines that it printed."""
+        variables = {} if self.online else {"HF_HUB_OFFLINE": "1"}
+        ended = yield from run([self.python, *arguments], latest_progress, variables)
+        if errors := messages(ended.lines, "error"):
+            raise KinerigError(errors[-1]["error"])
         if ended.code == 1 and len(ended.complaints) == 1:  # how a command with no JSON output gives its sentence
             raise KinerigError(ended.complaints[0])
         if ended.code:
             raise failure("The backend", ended)
-        return last
+        return ended.lines
 
 
 def latest_progress(lines: list[str]) -> Progress:
-    message = last_message([line for line in lines if '"stage"' in line])
-    return Progress(message.get("stage", "Starting"), message.get("fraction", 0), message.get("seconds_left"))
+    last = [{"stage": "Starting"}, *messages(lines, "stage")][-1]
+    return Progress(last["stage"], last.get("fraction", 0), last.get("seconds_left"), notes(lines))
 
 
-def last_message(lines: list[str]) -> dict[str, Any]:
-    """Native libraries may print between the backend's lines."""
-    for line in reversed(lines):
+def notes(lines: list[str]) -> tuple[str, ...]:
+    return tuple(message["note"] for message in messages(lines, "note"))
+
+
+def messages(lines: list[str], key: str) -> list[dict[str, Any]]:
+    """Those that have this key. Native libraries may print between the backend's lines."""
+    found = []
+    for line in lines:
         with suppress(ValueError):
-            if isinstance(message := json.loads(line), dict):
-                return message
-    return {}
+            if f'"{key}"' in line and isinstance(message := json.loads(line), dict) and key in message:
+                found.append(message)
+    return found

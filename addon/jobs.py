@@ -25,8 +25,9 @@ POLL_SECONDS = 0.1  # between looks at a job: smooth for a progress bar, and no 
 @dataclass(frozen=True)
 class Progress:
     stage: str
-    fraction: float  # of the whole job
+    fraction: float | None  # of the whole job; None while it waits for the user
     seconds_left: float | None = None
+    notes: tuple[str, ...] = ()  # all so far
 
 
 Job = Generator[Progress, None, T]

@@ -7,6 +7,7 @@ import numpy as np
 from mathutils import Matrix
 
 LINEAR = bpy.types.Keyframe.bl_rna.properties["interpolation"].enum_items["LINEAR"].value
+KEY_SETTINGS = ("co", "interpolation", "easing", "handle_left_type", "handle_right_type", "handle_left", "handle_right")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,27 @@ def new_curve(owner: bpy.types.ID, path: str, index: int) -> bpy.types.FCurve:
     if hasattr(animation.action, "fcurve_ensure_for_datablock"):  # from 4.4, where an action plays through a slot
         return animation.action.fcurve_ensure_for_datablock(owner, path, index=index)
     return animation.action.fcurves.new(path, index=index)
+
+
+def curves(owner: bpy.types.ID) -> list[bpy.types.FCurve]:
+    """Those of its own action."""
+    animation = getattr(owner, "animation_data", None)
+    if animation is None or animation.action is None:
+        return []
+    if not hasattr(animation.action, "fcurve_ensure_for_datablock"):
+        return list(animation.action.fcurves)
+    bags = (bag for layer in animation.action.layers for strip in layer.strips for bag in strip.channelbags)
+    return [curve for bag in bags if bag.slot == animation.action_slot for curve in bag.fcurves]
+
+
+def copy_curve(curve: bpy.types.FCurve, owner: bpy.types.ID) -> None:
+    copy = new_curve(owner, curve.data_path, curve.array_index)
+    copy.extrapolation = curve.extrapolation
+    copy.keyframe_points.add(len(curve.keyframe_points))
+    for key, copied in zip(curve.keyframe_points, copy.keyframe_points, strict=True):
+        for name in KEY_SETTINGS:
+            setattr(copied, name, getattr(key, name))
+    copy.update()
 
 
 def key_channel(holder: bpy.types.bpy_struct, name: str, index: int, frames: np.ndarray, values: np.ndarray) -> None:

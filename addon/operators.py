@@ -1,19 +1,23 @@
 """The panel's buttons."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
-from bpy.props import StringProperty
+from bpy.props import IntVectorProperty, StringProperty
 
 from ..backend.errors import KinerigError
 from ..backend.take.store import read_take
 from .client import Backend
-from .jobs import Job, Progress
-from .rig import build_rig
-from .running import JobOperator, fail, is_idle, refuse, status, succeed
+from .gestures import BoxGesture
+from .jobs import Job
+from .picker import Picker
+from .placing import add_take, wait_for_user
+from .recipes import first_frame
+from .record import active_rig, footage_camera
+from .running import JobOperator, Outcome, fail, is_idle, refuse, status, succeed
 from .settings import as_path, backend, own_environment
-
-TAKE_MARK = "kinerig_take"  # on a footage camera: the folder that it came from
+from .tracked_camera import camera_file, clip_start, distortion, read_camera
 
 
 class SetUpBackend(JobOperator, bpy.types.Operator):
@@ -21,19 +25,23 @@ class SetUpBackend(JobOperator, bpy.types.Operator):
     bl_label = "Set Up Backend"
     bl_description = "Download PyTorch, the other libraries and the segmentation model into a folder of Kinerig's own"
 
-    def work(self) -> Job[str]:
+    def work(self) -> Job[Outcome]:
         if not bpy.app.online_access:
             raise KinerigError("Setting up needs the internet: turn on Allow Online Access in Preferences > System.")
         yield from own_environment().set_up()
-        return "The backend is ready."
+        return Outcome("The backend is ready.")
 
 
-class FootageOperator(JobOperator):
+class BackendOperator(JobOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        if backend() is None:
-            return refuse(cls, "Press Set Up Backend first")
-        return is_idle(cls) if context.scene.kinerig.video else refuse(cls, "Pick a video first")
+        return is_idle(cls) if backend() else refuse(cls, "Press Set Up Backend first")
+
+
+class FootageOperator(BackendOperator):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) and (bool(context.scene.kinerig.video) or refuse(cls, "Pick a video first"))
 
 
 def ready_backend() -> Backend:
@@ -42,17 +50,47 @@ def ready_backend() -> Backend:
     return found
 
 
+def fetch_frame(footage: Path, frame: int) -> Job[Path]:
+    picture = Path(bpy.app.tempdir, "kinerig-frame.png")
+    yield from ready_backend().save_frame(footage, frame, picture)
+    return picture
+
+
 class DrawBox(FootageOperator, bpy.types.Operator):
     bl_idname = "kinerig.draw_box"
     bl_label = "Draw Box"
     bl_description = "Show the first frame, and drag a box round the whole object on it"
+    bl_options = {"UNDO"}
 
-    def work(self) -> Job[str]:
-        picture = Path(bpy.app.tempdir, "kinerig-first-frame.png")
-        picture.unlink(missing_ok=True)
-        yield from ready_backend().call("first-frame", bpy.context.scene.kinerig.footage(), output=picture)
-        bpy.ops.kinerig.drag_box("INVOKE_DEFAULT", True, picture=str(picture), box=bpy.context.scene.kinerig.box)
-        return ""
+    box: IntVectorProperty(description="Left, top, right and bottom, in pixels of the first frame", size=4)
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if context.scene.kinerig.masks:
+            return refuse(cls, "The masks under Options already mark the object")
+        return super().poll(context)
+
+    def work(self) -> Job[Outcome]:
+        inputs = bpy.context.scene.kinerig
+        footage, frame = inputs.footage(), first_frame(inputs.recipe().hints)
+        if self.is_from_button:
+            gesture = BoxGesture("Drag a box round the whole object.", list(inputs.box) if any(inputs.box) else None)
+            yield from Picker(gesture, range(frame, frame + 1), frame).ask(lambda frame: fetch_frame(footage, frame))
+            self.box, inputs = gesture.box, bpy.context.scene.kinerig
+        inputs.box = self.box
+        inputs.box_frame = frame
+        return Outcome()
+
+
+class ClearBox(bpy.types.Operator):
+    bl_idname = "kinerig.clear_box"
+    bl_label = "Clear Box"
+    bl_description = "Go without a box: the object is then whatever moves"
+    bl_options = {"UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        context.scene.kinerig.box = (0, 0, 0, 0)
+        return {"FINISHED"}
 
 
 class Reconstruct(FootageOperator, bpy.types.Operator):
@@ -61,41 +99,21 @@ class Reconstruct(FootageOperator, bpy.types.Operator):
     bl_description = "Find the object's parts, joints, shape and texture, and add it to the scene. Esc cancels"
     bl_options = {"UNDO"}
 
-    def work(self) -> Job[str]:
-        inputs = bpy.context.scene.kinerig
-        result = yield from ready_backend().call(
-            "reconstruct",
-            inputs.footage(),
-            output=inputs.take_folder(),
-            box=",".join(map(str, inputs.box)) if any(inputs.box) and not inputs.masks else None,
-            cameras=as_path(inputs.cameras),
-            masks=as_path(inputs.masks),
-            depth=as_path(inputs.depth),
-            progress="json",
-        )
-        while self.options.is_invoke and (obstacle := users_work()):
-            yield Progress(obstacle, 1)
-        return f"{result['summary'].rstrip('.')}. {add_take(Path(result['take']))}"
-
-
-def users_work() -> str | None:
-    """What adding a rig now would interrupt."""
-    if bpy.context.mode != "OBJECT":
-        return "Waiting for Object Mode"
-    windows = bpy.context.window_manager.windows
-    if any(each.bl_idname.startswith("TRANSFORM_OT") for window in windows for each in window.modal_operators):
-        return "Waiting for the drag to end"
-    return "Waiting for the render" if bpy.app.is_job_running("RENDER") else None
-
-
-def add_take(folder: Path) -> str:
-    scene = bpy.context.scene
-    rig = build_rig(read_take(folder))
-    scene.kinerig.take = rig.camera[TAKE_MARK] = str(folder)
-    for area in bpy.context.screen.areas if bpy.context.screen else ():
-        if area.type == "VIEW_3D" and area.spaces.active.shading.color_type == "MATERIAL":
-            area.spaces.active.shading.color_type = "TEXTURE"  # the same for all that has no texture
-    return f"Added {rig.armature.name} on frames {rig.timing.first} to {rig.timing.last}."
+    def work(self) -> Job[Outcome]:
+        inputs, client, start = bpy.context.scene.kinerig, ready_backend(), None
+        footage, recipe, folder = inputs.footage(), inputs.recipe(), inputs.take_folder()
+        inputs.check_box()
+        if inputs.camera is None:
+            notes = yield from client.reconstruct(recipe, folder)
+        else:
+            name, start, terms = inputs.camera.name, clip_start(footage, bpy.context.scene), distortion(footage)
+            count, size = yield from client.measure(footage)
+            entries = yield from read_camera(name, range(start, start + count), size)
+            with camera_file({"w": size[0], "h": size[1], **terms, "frames": entries}, folder) as file:
+                notes = yield from client.reconstruct(replace(recipe, cameras=str(file)), folder)
+        if self.is_from_button:
+            yield from wait_for_user()
+        return add_take(folder, notes, start)
 
 
 class Cancel(bpy.types.Operator):
@@ -138,11 +156,12 @@ class OpenPreview(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.scene.kinerig.take)
+        return active_rig(context) is not None or refuse(cls, "Select a rig that Kinerig made")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
+        rig = active_rig(context)
         try:
-            preview = read_take(Path(context.scene.kinerig.take)).preview
+            preview = read_take((rig and as_path(rig.kinerig.take)) or Path.cwd()).preview
             # The system opens a file by its ending, so a take from someone else must not get to name a program.
             if preview.suffix != ".mp4" or not preview.is_file():
                 raise KinerigError("The take has lost its preview video: reconstruct again to restore it.")
@@ -159,10 +178,12 @@ class ViewFootage(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return isinstance(context.space_data, bpy.types.SpaceView3D) and footage_camera(context.scene) is not None
+        if not isinstance(context.space_data, bpy.types.SpaceView3D):
+            return refuse(cls, "This needs a 3D view")
+        return solved_camera(context) is not None or refuse(cls, "Select a rig that still has its camera")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        view, camera = context.space_data, footage_camera(context.scene)
+        view, camera = context.space_data, solved_camera(context)
         was_viewing = is_viewing_footage(context)
         if view.local_view:
             bpy.ops.view3d.localview(frame_selected=False)
@@ -187,11 +208,11 @@ def isolate(rig: bpy.types.Object, context: bpy.types.Context) -> None:
             each.local_view_set(context.space_data, each in members)
 
 
-def footage_camera(scene: bpy.types.Scene) -> bpy.types.Object | None:
-    cameras = (each for each in reversed(scene.objects.values()) if each.type == "CAMERA")
-    return next((camera for camera in cameras if camera.get(TAKE_MARK) == scene.kinerig.take), None)
+def solved_camera(context: bpy.types.Context) -> bpy.types.Object | None:
+    rig = active_rig(context)
+    return rig and footage_camera(rig)
 
 
 def is_viewing_footage(context: bpy.types.Context) -> bool:
     view = context.space_data
-    return view.use_local_camera and view.camera == footage_camera(context.scene)
+    return view.use_local_camera and view.camera == solved_camera(context)

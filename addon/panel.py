@@ -1,93 +1,99 @@
-"""The Kinerig tab of the 3D view's sidebar."""
+"""The first panel of the Kinerig tab: from a video to a rig."""
 
 import math
-import textwrap
 
 import bpy
 
 from .jobs import Progress
-from .operators import is_viewing_footage
+from .record import active_rig
 from .running import status
-from .settings import backend, own_environment
+from .settings import Inputs, backend, own_environment
+from .widgets import Sidebar, draw_tuning, paragraph
 
-GIVEN = ("cameras", "masks", "depth")
-LETTER_WIDTH = 6.2  # interface pixels: a little over the mean, so that no line is cut off
-SIDE_PADDING = 60  # interface pixels that the tabs, margins and a box take from a sidebar's width
+GIVEN = {"camera": "camera", "cameras": "cameras", "masks": "masks", "depth": "depth", "depth_model": "model"}
+TUNED = {"use_frames": "frames", "use_focal": "focal", "use_length": "length"}
 
 
-class Panel(bpy.types.Panel):
+class Panel(Sidebar, bpy.types.Panel):
     bl_idname = "KINERIG_PT_main"
-    bl_label = bl_category = "Kinerig"
-    bl_space_type = "VIEW_3D"
-    bl_region_type = "UI"
+    bl_label = "Kinerig"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, inputs = self.layout, context.scene.kinerig
+        layout = self.layout
         if backend() is None:
             draw_set_up(layout, context)
         else:
-            draw_steps(layout, inputs)
-        draw_status(layout, context)
-        layout.separator()
-        if inputs.take:
-            column = layout.column(align=True)
-            column.operator("kinerig.view_footage", icon="VIEW_CAMERA", depress=is_viewing_footage(context))
-            column.operator("kinerig.open_preview", icon="PLAY")
-        layout.operator("kinerig.import_take", icon="IMPORT")
+            draw_steps(layout, context.scene.kinerig)
+        if not status.is_correction or active_rig(context) is None:
+            draw_status(layout)
 
 
 def draw_set_up(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     if own_environment().stamp.exists():
-        paragraph(layout, context, "The backend needs updating to match the add-on.")
+        paragraph(layout, "The backend needs updating to match the add-on.")
     else:
-        paragraph(
-            layout, context, "Kinerig's backend is a one-time download. It takes 2 GB of disk, or more with CUDA."
-        )
+        paragraph(layout, "Kinerig's backend is a one-time download. It takes 2 GB of disk, or more with CUDA.")
     if not bpy.app.online_access:
         layout.prop(context.preferences.system, "use_online_access")
     main_button(layout, "kinerig.set_up_backend", "URL")
+    layout.operator("kinerig.import_take", icon="IMPORT")
 
 
-def draw_steps(layout: bpy.types.UILayout, inputs: bpy.types.PropertyGroup) -> None:
+def draw_steps(layout: bpy.types.UILayout, inputs: Inputs) -> None:
     steps = layout.column()
-    steps.enabled = status.job is None
     steps.label(text="1. Pick a video")
     steps.prop(inputs, "video", text="")
-    steps.label(text="2. Mark the object")
+    steps.label(text="2. Mark the object" if any(inputs.box) else "2. Mark the object, or use what moves")
     box = steps.column(align=True)
-    box.enabled = not inputs.masks
     box.operator("kinerig.draw_box", icon="SELECT_SET")
-    if any(inputs.box):
-        box.row(align=True).prop(inputs, "box", text="")
+    if any(inputs.box) and not inputs.masks:
+        row = box.row(align=True)
+        row.prop(inputs, "box", text="")
+        row.operator("kinerig.clear_box", text="", icon="X")
     steps.label(text="3. Build its rig")
+    steps.row().prop(inputs.tuning, "quality", expand=True)
     header, options = layout.panel("kinerig_options", default_closed=True)
-    given = [name for name in GIVEN if getattr(inputs, name)]
+    given = [word for name, word in TUNED.items() if getattr(inputs.tuning, name)]
+    given += [word for name, word in GIVEN.items() if getattr(inputs, name)]
     header.label(text=f"Options: {', '.join(given)}" if given else "Options")  # so that none is forgotten when shut
     if options is not None:
-        options.enabled = status.job is None
-        options.prop(inputs, "output", placeholder="Beside the video")
-        for name in GIVEN:
-            options.prop(inputs, name, placeholder="Not given")
-    main_button(layout, "kinerig.reconstruct", "ARMATURE_DATA")
+        draw_options(options, inputs)
+    row = main_button(layout, "kinerig.reconstruct", "ARMATURE_DATA")
+    row.operator("kinerig.import_take", text="", icon="IMPORT")
 
 
-def main_button(layout: bpy.types.UILayout, operator: str, icon: str) -> None:
+def draw_options(layout: bpy.types.UILayout, inputs: Inputs) -> None:
+    draw_tuning(layout, inputs.tuning, inputs.recipe())
+    fields = layout.column()
+    fields.use_property_split, fields.use_property_decorate = True, False
+    fields.prop(inputs, "camera", icon="CAMERA_DATA", placeholder="No camera")
+    for name in ("masks", "depth") if inputs.camera else ("cameras", "masks", "depth"):
+        fields.prop(inputs, name, placeholder="Not given")
+    fields.prop(inputs, "depth_model", placeholder="Standard")
+    fields.prop(inputs, "output", placeholder="By the video")
+
+
+def main_button(layout: bpy.types.UILayout, operator: str, icon: str) -> bpy.types.UILayout:
     row = layout.row()
-    row.scale_y = 1.5
+    row.scale_x = row.scale_y = 1.5
     row.operator(operator, icon=icon)
+    return row
 
 
-def draw_status(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-    if status.progress is not None:
-        column = layout.column(align=True)
-        column.progress(factor=status.progress.fraction, text=status.progress.stage)
+def draw_status(layout: bpy.types.UILayout) -> None:
+    if (progress := status.progress) is not None and progress.fraction is None:
+        paragraph(layout.box(), progress.stage)
+    elif progress is not None:
+        layout.progress(factor=progress.fraction, text=progress.stage)
         row = layout.row()
-        row.label(text=time_left(status.progress))
+        row.label(text=time_left(progress))
         row.operator("kinerig.cancel", icon="X")
+        for note in progress.notes:
+            paragraph(layout, note, "INFO")
     elif status.message:
         box = layout.box()
         box.alert = status.failed
-        paragraph(box, context, status.message)
+        paragraph(box, status.message)
 
 
 def time_left(progress: Progress) -> str:
@@ -95,12 +101,3 @@ def time_left(progress: Progress) -> str:
     if seconds is None:
         return f"{progress.fraction:.0%}"
     return f"{math.ceil(seconds)} s left" if seconds < 100 else f"{round(seconds / 60)} min left"
-
-
-def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str) -> None:
-    """Blender's labels do not wrap."""
-    width = context.region.width / context.preferences.system.ui_scale - SIDE_PADDING
-    column = layout.column(align=True)
-    column.scale_y = 0.8
-    for line in textwrap.wrap(text, max(int(width / LETTER_WIDTH), 1)):
-        column.label(text=line, translate=False)

@@ -2,22 +2,37 @@
 
 import bpy
 
-from . import drag_box, operators, panel, settings
+from . import corrections, operators, panel, record, rig_panels, settings
 from .running import status
 
 register_classes, unregister_classes = bpy.utils.register_classes_factory(
     (
         settings.Preferences,
+        settings.Tuning,
         settings.Inputs,
-        drag_box.DragBox,
+        record.JointRow,
+        record.Remark,
+        record.Record,
         operators.SetUpBackend,
         operators.DrawBox,
+        operators.ClearBox,
         operators.Reconstruct,
         operators.Cancel,
         operators.ImportTake,
         operators.OpenPreview,
         operators.ViewFootage,
+        corrections.Place,
+        corrections.CorrectMask,
+        corrections.SetJointKind,
+        corrections.DrawHinge,
+        corrections.FlipJoint,
+        corrections.RemoveJoint,
+        corrections.AddJoint,
+        corrections.ApplySettings,
+        corrections.RemoveCorrection,
         panel.Panel,
+        rig_panels.ResultPanel,
+        rig_panels.CorrectPanel,
     )
 )
 
@@ -25,9 +40,10 @@ register_classes, unregister_classes = bpy.utils.register_classes_factory(
 def register() -> None:
     register_classes()
     bpy.types.Scene.kinerig = bpy.props.PointerProperty(type=settings.Inputs)
+    bpy.types.Object.kinerig = bpy.props.PointerProperty(type=record.Record)
 
 
 def unregister() -> None:
     status.end()
-    del bpy.types.Scene.kinerig
+    del bpy.types.Scene.kinerig, bpy.types.Object.kinerig
     unregister_classes()

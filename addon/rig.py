@@ -21,13 +21,21 @@ class Rig:
     timing: Timing
 
 
-def build_rig(take: Take) -> Rig:
-    """Add a collection with the armature, its meshes and the camera. The scene's settings stay as they are."""
-    scene = bpy.context.scene
-    step = scene.render.fps / scene.render.fps_base / take.clip.fps
-    timing = Timing(scene.frame_start, 1 if abs(step - 1) < SAME_RATE else step, take.clip.frame_count)
+def leave_modes() -> None:
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def real_time(take: Take, scene: bpy.types.Scene) -> Timing:
+    step = scene.render.fps / scene.render.fps_base / take.clip.fps
+    return Timing(scene.frame_start, 1 if abs(step - 1) < SAME_RATE else step, take.clip.frame_count)
+
+
+def build_rig(take: Take, timing: Timing | None = None) -> Rig:
+    """Add a collection with the armature, its meshes and the camera. The scene's settings stay as they are."""
+    scene = bpy.context.scene
+    timing = timing or real_time(take, scene)
+    leave_modes()
     collection = bpy.data.collections.new(take.clip.name)
     scene.collection.children.link(collection)
 

@@ -1,5 +1,6 @@
 """Operators that follow a job while the user keeps working, and the passing state that the panel shows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,21 @@ from ..backend.errors import KinerigError
 from .jobs import POLL_SECONDS, Job, Progress, wait
 
 
+@dataclass(frozen=True)
+class Outcome:
+    message: str = ""
+    is_doubtful: bool = False
+
+
 @dataclass
 class Status:
-    job: Job[str] | None = None
+    job: Job[Outcome] | None = None
     timer: Any = None
+    listener: Callable[[bpy.types.Event], None] | None = None  # takes every event while the job asks for a mark
     progress: Progress | None = None
     message: str = ""
     failed: bool = False
+    is_correction: bool = False  # says which panel shows all this
 
     def end(self, message: str = "", failed: bool = False) -> None:
         """The one way out of a job, however it ends."""
@@ -51,8 +60,10 @@ def is_idle(operator: type[bpy.types.Operator]) -> bool:
 class JobOperator:
     """Mixed into an operator. A button follows `work` from a timer; a script's call blocks until it is done."""
 
-    def work(self) -> Job[str]:
-        """Returns the line that the panel then shows."""
+    is_correction = False
+    is_from_button = False  # so there is a user to ask, and to wait for
+
+    def work(self) -> Job[Outcome]:
         raise NotImplementedError
 
     @classmethod
@@ -66,18 +77,22 @@ class JobOperator:
             return fail(self, error)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self.is_from_button = True
         self.job = status.job = self.work()
         status.timer = context.window_manager.event_timer_add(POLL_SECONDS, window=context.window)
-        status.progress, status.message = Progress("Starting", 0), ""
+        status.progress, status.message, status.is_correction = Progress("Starting", 0), "", self.is_correction
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
     def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if status.job is not self.job:  # the Cancel button ended it
             return {"CANCELLED", "PASS_THROUGH"}
-        if event.type == "ESC" and event.value == "PRESS" and not context.screen.is_animation_playing:
-            status.end("Cancelled.")
+        if event.value == "PRESS" and event.type in cancelling_keys(context):
+            status.end("" if status.listener else "Cancelled.")
             return {"CANCELLED"}
+        if status.listener is not None and not event.type.startswith("TIMER"):
+            status.listener(event)
+            return {"RUNNING_MODAL"}
         if event.type == "TIMER":
             try:
                 progress = next(self.job)
@@ -99,14 +114,22 @@ class JobOperator:
             status.end()
 
 
-def succeed(operator: bpy.types.Operator, message: str) -> set[str]:
-    status.end(message)
-    if message:
-        operator.report({"INFO"}, message)
+def cancelling_keys(context: bpy.types.Context) -> tuple[str, ...]:
+    if status.listener is not None:
+        return "ESC", "RIGHTMOUSE"
+    return () if context.screen.is_animation_playing else ("ESC",)
+
+
+def succeed(operator: bpy.types.Operator, outcome: Outcome) -> set[str]:
+    status.end(outcome.message)
+    status.is_correction = getattr(operator, "is_correction", False)
+    if outcome.message:
+        operator.report({"WARNING" if outcome.is_doubtful else "INFO"}, outcome.message)
     return {"FINISHED"}
 
 
 def fail(operator: bpy.types.Operator, error: KinerigError) -> set[str]:
     status.end(str(error), failed=True)
+    status.is_correction = getattr(operator, "is_correction", False)
     operator.report({"ERROR"}, str(error))
     return {"CANCELLED"}

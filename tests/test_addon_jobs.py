@@ -10,6 +10,7 @@ from kinerig.addon.client import Backend, latest_progress
 from kinerig.addon.environment import FETCH_MODEL, Environment, find_python, torch_build
 from kinerig.addon.jobs import Progress, run, wait
 from kinerig.backend.errors import KinerigError
+from kinerig.backend.take.hints import Recipe
 from PIL import Image
 
 # The grandchild ignores polite signals, and holds a lock for as long as it lives.
@@ -48,19 +49,20 @@ def test_a_job_does_not_see_blenders_packages(tmp_path, monkeypatch):
     assert wait(run([sys.executable, "-c", report, tmp_path], last_line)).lines == ["False False False é"]
 
 
-def test_the_real_backend_gives_the_first_frame(tmp_path):
-    sample = Path(__file__).parent.parent / "sample" / "chest.mp4"
-    wait(Backend(Path(sys.executable), online=False).call("first-frame", sample, output=tmp_path / "é 1.png"))
+def test_the_real_backend_gives_a_frame_and_the_clips_measures(tmp_path):
+    sample, backend = Path(__file__).parent.parent / "sample" / "chest.mp4", Backend(Path(sys.executable), online=False)
+    wait(backend.save_frame(sample, 3, tmp_path / "é 1.png"))
     with Image.open(tmp_path / "é 1.png") as picture:
-        assert picture.size == (640, 480)
+        assert wait(backend.measure(sample)) == (60, picture.size) == (60, (640, 480))
 
 
-@pytest.mark.parametrize(("command", "options"), [("first-frame", {}), ("reconstruct", {"progress": "json"})])
-def test_the_real_backends_sentence_arrives_unchanged(tmp_path, command, options):
-    notes = tmp_path / "notes é.mp4"
+@pytest.mark.parametrize("command", ["save_frame", "measure", "reconstruct"])
+def test_the_real_backends_sentence_arrives_unchanged(tmp_path, command):
+    notes, output = tmp_path / "notes é.mp4", tmp_path / "x.png"
     notes.write_text("no video")
+    arguments = {"save_frame": (notes, 0, output), "measure": (notes,), "reconstruct": (Recipe(str(notes)), output)}
     with pytest.raises(KinerigError) as raised:
-        wait(Backend(Path(sys.executable), online=False).call(command, notes, output=tmp_path / "x.png", **options))
+        wait(getattr(Backend(Path(sys.executable), online=False), command)(*arguments[command]))
     assert str(raised.value) == f"{notes} is not a video."
 
 
@@ -69,9 +71,10 @@ def test_progress_skips_what_libraries_print():
         '{"stage": "Tracking", "fraction": 0.4, "seconds_left": 20.5}',
         'W1 "stage" warning',
         "17",
+        '{"note": "No depth model."}',
         '{"take": "x"}',
     ]
-    assert latest_progress(lines) == Progress("Tracking", 0.4, 20.5)
+    assert latest_progress(lines) == Progress("Tracking", 0.4, 20.5, ("No depth model.",))
 
 
 @pytest.mark.parametrize(

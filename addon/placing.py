@@ -1,0 +1,125 @@
+"""Putting a take into the user's scene: as a new rig, or in the place of an earlier one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import bpy
+
+from ..backend.take.store import read_take
+from ..backend.terminal import summarise
+from .fingerprint import PLACEMENT, fingerprint, is_edited, own_data
+from .jobs import Job, Progress
+from .keys import Timing, copy_curve, curves
+from .record import footage_camera, members
+from .rig import Rig, build_rig, leave_modes
+from .running import Outcome
+
+
+def users_work(replacing: bpy.types.Object | None = None) -> str | None:
+    """What adding a rig now would interrupt."""
+    context = bpy.context
+    if context.mode != "OBJECT" and (context.mode, context.object) != ("POSE", replacing):
+        return "Waiting for Object Mode"
+    windows = context.window_manager.windows
+    if any(each.bl_idname.startswith("TRANSFORM_OT") for window in windows for each in window.modal_operators):
+        return "Waiting for the drag to end"
+    return "Waiting for the render" if bpy.app.is_job_running("RENDER") else None
+
+
+def wait_for_user(replacing: int | None = None) -> Job[None]:
+    while obstacle := users_work(find_object(replacing)):
+        yield Progress(obstacle, 1)
+
+
+def find_object(session_uid: int | None) -> bpy.types.Object | None:
+    """A job holds no object while it runs, since the user may delete it or undo."""
+    return next((each for each in bpy.context.scene.objects if each.session_uid == session_uid), None)
+
+
+def add_take(folder: Path, notes: Sequence[str] = (), clip_start: int | None = None) -> Outcome:
+    """With `clip_start`, the video plays frame for frame from that scene frame, as it does in Blender's tracker."""
+    take = read_take(folder)
+    timing = None if clip_start is None else Timing(clip_start + take.clip.first_frame, 1, take.clip.frame_count)
+    rig = build_rig(take, timing)
+    rig.armature.kinerig.fill(take, folder, rig.timing, notes)
+    seal(rig)
+    for view in views():
+        if view.shading.color_type == "MATERIAL":
+            view.shading.color_type = "TEXTURE"  # the same for all that has no texture
+    added = f"Added {rig.armature.name} on frames {rig.timing.first} to {rig.timing.last}."
+    return Outcome(f"{summarise(take)}. {added}", rig.armature.kinerig.is_doubtful())
+
+
+def replace_rig(old: bpy.types.Object, folder: Path, notes: Sequence[str]) -> Outcome:
+    """The old rig is deleted only if it is just as it was built. Otherwise it is kept, switched off."""
+    take, was_posing = read_take(folder), bpy.context.mode == "POSE"
+    leave_modes()
+    name, is_kept = old.name, is_edited(old)
+    for block in own_data(old) if not is_kept else members(old):
+        block.name += " (old)"  # frees the names
+    rig = build_rig(take, old.kinerig.timing(take))
+    (spare,) = rig.armature.users_collection  # it was built there since the old one's may be hidden
+    for member in spare.objects.values():
+        for home in old.users_collection:
+            home.objects.link(member)
+    bpy.data.collections.remove(spare)
+    rig.armature.name, record = name, rig.armature.kinerig
+    record.fill(take, folder, rig.timing, notes)
+    record.clip_start, record.first_recipe_json = old.kinerig.clip_start, old.kinerig.first_recipe_json
+    seal(rig)  # before it takes over any keys of the user's, so that those go on counting as edits
+    take_place(rig.armature, old)
+    take_views(rig, old)
+    message = f"{summarise(take)}. Replaced {name}."
+    if is_kept:
+        message += f' The old rig had your work in it, so it is kept in the unticked collection "{put_away(old)}".'
+    else:
+        bpy.data.batch_remove(own_data(old))
+    if was_posing and rig.armature.visible_get():
+        bpy.ops.object.mode_set(mode="POSE")
+    return Outcome(message, record.is_doubtful())
+
+
+def seal(rig: Rig) -> None:
+    for member in (rig.armature, *rig.armature.children):
+        member.kinerig.is_member = True
+    bpy.context.view_layer.update()
+    rig.armature.kinerig.fingerprint = fingerprint(rig.armature)
+
+
+def take_place(new: bpy.types.Object, old: bpy.types.Object) -> None:
+    for name in PLACEMENT:
+        setattr(new, name, getattr(old, name))
+    for constraint in old.constraints:
+        new.constraints.copy(constraint)
+    for curve in curves(old):
+        if curve.data_path in PLACEMENT:
+            copy_curve(curve, new)
+
+
+def take_views(rig: Rig, old: bpy.types.Object) -> None:
+    scene, old_camera = bpy.context.scene, footage_camera(old)
+    for holder in (scene, *scene.timeline_markers, *views()):
+        if old_camera is not None and holder.camera == old_camera:
+            holder.camera = rig.camera
+    for view in views():
+        if view.local_view and old.local_view_get(view):
+            for member in members(rig.armature):
+                member.local_view_set(view, True)
+
+
+def put_away(armature: bpy.types.Object) -> str:
+    """Into a collection of its own, whose name is returned. The user's objects stay in view, and still follow it."""
+    scene, collection = bpy.context.scene, bpy.data.collections.new(armature.name)
+    scene.collection.children.link(collection)
+    for member in members(armature):
+        for home in member.users_collection:
+            home.objects.unlink(member)
+        collection.objects.link(member)
+    for layer in scene.view_layers:
+        layer.layer_collection.children[collection.name].exclude = True
+    return collection.name
+
+
+def views() -> list[bpy.types.SpaceView3D]:
+    areas = (area for window in bpy.context.window_manager.windows for area in window.screen.areas)
+    return [area.spaces.active for area in areas if area.type == "VIEW_3D"]

@@ -1,0 +1,116 @@
+"""What a rig remembers of its take, so that the panel needs no file and undo brings back the right corrections."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
+
+from ..backend.take.hints import SURE, Recipe
+from ..backend.take.scaling import longest_side
+from ..backend.take.types import Joint, Take
+from .keys import Timing
+from .recipes import read_recipe, recipe_text
+from .settings import Tuning, path_field
+
+WHOLE = -1  # in place of a joint's number
+UNKNOWN = -1.0  # in place of a confidence
+
+
+class JointRow(bpy.types.PropertyGroup):
+    kind: StringProperty(description="hinge, slide or free")
+    travel: StringProperty(description="How far it moves in the footage")
+    confidence: FloatProperty(description="From 0 to 1", default=UNKNOWN)
+
+
+class Remark(bpy.types.PropertyGroup):
+    joint: IntProperty(description="The joint that it is about, counted from 0", default=WHOLE)
+    text: StringProperty(description="What was noticed")
+    advice: StringProperty(description="What to do about it")
+
+
+class Record(bpy.types.PropertyGroup):
+    """On every object. The armature's is filled in; its meshes and camera are only marked."""
+
+    is_member: BoolProperty(description="Whether Kinerig made this object")
+    take: path_field("Take", "The folder that this rig came from", "DIR_PATH")
+    video: path_field("Video", "The footage that this rig was made from", "FILE_PATH")
+    recipe_json: StringProperty(description="What made the rig")
+    first_recipe_json: StringProperty(description="What made the rig before any correction")
+    joints: CollectionProperty(type=JointRow, description="In the order of the parts that they move")
+    doubts: CollectionProperty(type=Remark, description="Why the result may be wrong")
+    notes: CollectionProperty(type=Remark, description="What else the backend said")
+    tuning: PointerProperty(type=Tuning, description="The settings for the next Apply")
+    clip_start: FloatProperty(description="The scene frame on which the video's frame 0 falls")
+    step: FloatProperty(description="Scene frames for each frame of the video")
+    last_frame: IntProperty(description="The last frame of the video that the rig uses")
+    fingerprint: StringProperty(description="Of the rig as it was built, to tell whether it has been edited")
+
+    def fill(self, take: Take, folder: Path, timing: Timing, notes: Sequence[str]) -> None:
+        self.take, self.step, self.last_frame = str(folder), timing.step, take.clip.first_frame + timing.count - 1
+        self.clip_start = timing.first - timing.step * take.clip.first_frame
+        for index, joint in enumerate(take.skeleton.joints):
+            row = self.joints.add()
+            row.name, row.kind, row.travel = f"{joint.kind.title()} {index + 1}", joint.kind, travel(take, joint)
+        for row, confidence in zip(self.joints, take.assessment.confidence, strict=False):
+            row.confidence = confidence
+        for doubt in take.assessment.doubts:
+            row = self.doubts.add()
+            row.joint, row.text, row.advice = WHOLE if doubt.joint is None else doubt.joint, doubt.reason, doubt.advice
+        for note in notes:
+            self.notes.add().text = note
+        if take.recipe is not None:
+            self.video = take.recipe.footage
+            self.recipe_json = self.first_recipe_json = recipe_text(take.recipe)
+            self.tuning.first, self.tuning.last = take.clip.first_frame, self.last_frame
+            self.tuning.show(take.recipe)
+
+    def recipe(self) -> Recipe:
+        return read_recipe(self.recipe_json)
+
+    def doubts_about(self, joint: int) -> list[Remark]:
+        return [doubt for doubt in self.doubts if doubt.joint == joint]
+
+    def is_doubtful(self) -> bool:
+        return bool(self.doubts) or any(0 <= row.confidence < SURE for row in self.joints)
+
+    def is_sure(self) -> bool:
+        """A take that was not assessed is neither sure nor doubtful."""
+        return bool(self.joints) and not self.doubts and all(row.confidence >= SURE for row in self.joints)
+
+    def timing(self, take: Take) -> Timing:
+        """Every frame of the video stays where it is on the timeline, whichever of them `take` uses."""
+        return Timing(round(self.clip_start + self.step * take.clip.first_frame), self.step, take.clip.frame_count)
+
+
+def travel(take: Take, joint: Joint) -> str:
+    if joint.kind == "hinge":
+        return f"{math.degrees(np.ptp(joint.values)):.0f}°"
+    shift = np.ptp(joint.values) if joint.kind == "slide" else np.linalg.norm(joint.values[:, 3:], axis=1).max()
+    if take.recipe and (take.recipe.hints.length or take.recipe.depth):
+        return f"{shift:.3g} m"
+    return f"{shift / longest_side(take):.2f} \N{MULTIPLICATION SIGN} size"
+
+
+def is_rig(candidate: bpy.types.Object | None) -> bool:
+    return candidate is not None and candidate.type == "ARMATURE" and candidate.kinerig.is_member
+
+
+def active_rig(context: bpy.types.Context) -> bpy.types.Object | None:
+    """The armature of the rig that the active object belongs to, or else of the last one in view."""
+    active = context.view_layer.objects.active
+    for candidate in (active, active and active.parent):
+        if is_rig(candidate):
+            return candidate
+    return next((each for each in reversed(context.view_layer.objects.values()) if is_rig(each)), None)
+
+
+def members(armature: bpy.types.Object) -> list[bpy.types.Object]:
+    """The armature first. The user's own children of it are left out."""
+    return [armature, *(child for child in armature.children if child.kinerig.is_member and not is_rig(child))]
+
+
+def footage_camera(armature: bpy.types.Object) -> bpy.types.Object | None:
+    return next((member for member in members(armature) if member.type == "CAMERA"), None)
