@@ -10,7 +10,7 @@ from ..solve.estimate import Estimate
 from ..solve.one_side import Detail, OneSide
 from .remodel import remodel
 
-SOLID_PRICE = 0.02  # share of the cost that a solid must save
+SOLID_PRICE = 0.035  # share of the cost that a solid must save
 
 
 def fit_guessed(side: OneSide, estimate: Estimate) -> Estimate:

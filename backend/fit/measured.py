@@ -46,7 +46,9 @@ class _Footage:
 
     @property
     def priors(self) -> Priors:
-        return replace(track_priors(self.setting, SIGHTING_WEIGHT), place=0.2, tidiness=1.0, pins=self.motion.pins)
+        return replace(
+            track_priors(self.setting, SIGHTING_WEIGHT), place=0.2, tidiness=1.0, bulk=1.5, pins=self.motion.pins
+        )
 
 
 def fit_measured(
@@ -108,7 +110,9 @@ def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds:
 
 def _on_surface(sightings: Sightings, setting: Setting, trust: float = 1.0) -> Sightings:
     return sightings.scaled(
-        surface_noise=SURFACE_NOISE * setting.radius, surface_weight=trust * EVIDENCE_WEIGHT / (len(sightings) + 50)
+        measured=True,
+        surface_noise=SURFACE_NOISE * setting.radius,
+        surface_weight=trust * EVIDENCE_WEIGHT / (len(sightings) + 50),
     )
 
 
@@ -122,7 +126,7 @@ def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps:
     )
     outlines, priors = (
         replace(footage.outlines, weight=trust * EVIDENCE_WEIGHT),
-        replace(footage.priors, tidiness=trust),
+        replace(footage.priors, tidiness=trust, bulk=0.0),
     )
     for _ in range(2):
         errors = part_errors(estimate, sightings)

@@ -13,6 +13,9 @@ from ..solve.estimate import Estimate, boxes, carried, chosen, corners_of, joine
 from ..take.types import Primitives
 
 MOST_SOLIDS = 28
+LEAST_PRICE = 1.0  # of a solid, however well the model already fits
+LARGE, WALL = 0.22, 0.02  # object radii: a half size past a handle's, and half a wall's thickness
+CASE_FAVOUR = 3.0  # prices
 HOPE = 6.0  # prices by which a change may still lose after two steps, and be fitted further
 ROUNDING_PRICE = 0.25  # of a solid's price; a box is kept unless a round shape does this much better
 
@@ -30,18 +33,27 @@ def remodel(estimate: Estimate, evidence: Evidence, freedom: Freedom, price: flo
     estimate, cost = adjust(estimate, evidence, freedom, 12)
     for _ in range(rounds):
         before = estimate.solids
-        estimate = _simplified(estimate, evidence, price * cost)
+        estimate = _simplified(estimate, evidence, max(price * cost, LEAST_PRICE))
         if len(estimate.solids.part) < MOST_SOLIDS:
             estimate = _apply(
-                estimate, evidence, [*_splits(estimate, evidence), *_additions(estimate, evidence, rng)], price * cost
+                estimate,
+                evidence,
+                [*_splits(estimate, evidence), *_additions(estimate, evidence, rng)],
+                max(price * cost, LEAST_PRICE),
             )
         if estimate.solids is before:
             break
         estimate, cost = adjust(estimate, evidence, freedom, 8)
-    estimate = _apply(estimate, evidence, list(_roundings(estimate.solids)), price * cost)
+    estimate = _apply(estimate, evidence, list(_roundings(estimate.solids)), max(price * cost, LEAST_PRICE))
     estimate, cost = adjust(estimate, evidence, freedom, 8)
-    estimate = _apply(estimate, evidence, list(_handovers(estimate)), price * cost)
-    return adjust(_simplified(estimate, evidence, price * cost), evidence, freedom, 8)[0]
+    price = max(price * cost, LEAST_PRICE)
+    estimate = _apply(estimate, evidence, list(_handovers(estimate)), price)
+    estimate = adjust(_simplified(estimate, evidence, price), evidence, freedom, 8)[0]
+    # Walls that nothing shows would wither under the pull to be compact.
+    evidence = replace(evidence, priors=replace(evidence.priors, bulk=0.0))
+    for _ in range(2 if rounds else 0):
+        estimate = _apply(estimate, evidence, list(_cases(estimate.solids, evidence.priors.radius)), price)
+    return estimate
 
 
 def _rougher(evidence: Evidence) -> Evidence:
@@ -170,6 +182,28 @@ def _additions(estimate: Estimate, evidence: Evidence, rng: np.random.Generator)
             yield Change(
                 [], boxes(part, rotation @ (low + high) / 2, rotation, np.maximum((high - low) / 2, 0.02 * radius))
             )
+
+
+def _cases(solids: Primitives, radius: float) -> Iterator[Change]:
+    """A part's large solids as one box, or as five walls. Either is likelier than pieces that leave unseen sides open."""
+    for part in np.unique(solids.part):
+        large = np.flatnonzero((solids.part == part) & (solids.half_size.max(1) > LARGE * radius))
+        if not len(large):
+            continue
+        rotation = solids.rotation[large[np.sort(solids.half_size[large])[:, 1:].prod(1).argmax()]]
+        local = corners_of(solids)[large].reshape(-1, 3) @ rotation
+        middle, half = (local.min(0) + local.max(0)) / 2, np.ptp(local, axis=0) / 2
+        if len(large) > 1:
+            yield Change(large.tolist(), boxes(part, rotation @ middle, rotation, half), -CASE_FAVOUR)
+        wall, outwards = WALL * radius, np.vstack([np.eye(3), -np.eye(3)])
+        walls = boxes(
+            part,
+            (middle + outwards * (half - wall)) @ rotation.T,
+            np.tile(rotation, (6, 1, 1)),
+            np.where(outwards, wall, half),
+        )
+        for opening in range(6 * (half.min() > 3 * wall)):
+            yield Change(large.tolist(), chosen(walls, np.arange(6) != opening), -CASE_FAVOUR * (len(large) > 2) - 2)
 
 
 def _handovers(estimate: Estimate) -> Iterator[Change]:

@@ -69,7 +69,7 @@ def surface_samples(
 
 def landmarks_of(estimate: Estimate, samples: Samples, radius: float) -> Landmarks:
     """`estimate` is on the samples' views. A sample of no sure part goes to the one whose surface is nearest."""
-    fits = fit_tracks(estimate, samples.sightings.scaled(surface_noise=radius, surface_weight=1.0))
+    fits = fit_tracks(estimate, samples.sightings.scaled(measured=True, surface_noise=radius, surface_weight=1.0))
     return Landmarks(
         fits.points, invert(estimate.camera_from_parts())[fits.part, samples.sightings.runs[:, 0], :3, 3], fits.part
     )
@@ -86,7 +86,11 @@ def voids_of(estimate: Estimate, samples: Samples, radius: float, noise: float, 
     for part, rest_from_camera in enumerate(invert(poses)):
         cloud = [transform(rest_from_camera[views], before)]
         for other, points in enumerate(samples.points):
-            if other != part:
+            slides_into = other > 0 and (estimate.joints[other - 1].kind, estimate.joints[other - 1].parent) == (
+                "slide",
+                part,
+            )
+            if other != part and not slides_into:
                 points, when = (
                     points[:: 1 + len(points) // 600],
                     rng.integers(poses.shape[1], size=len(points[:: 1 + len(points) // 600])),

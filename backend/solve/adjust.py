@@ -56,6 +56,7 @@ class Priors:
     place: float = 0.0  # per solid, of its centre from the present one
     structure: float = 0.0
     tidiness: float = 0.0
+    bulk: float = 0.0  # of each half size; counts only with tidiness
     pins: tuple[Pin, ...] = ()
     pin_weight: float = 1e4
 
@@ -326,7 +327,7 @@ class _Problem:
                 cost += priors.pin_weight * residual**2
         if priors.tidiness:
             cost += tidiness_terms(
-                hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness
+                hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness, priors.bulk
             )
         if priors.structure:
             cost += structure_terms(

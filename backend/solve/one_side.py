@@ -86,7 +86,8 @@ class OneSide:
             value_rate=0.02,
             value_bend=0.002,
             structure=1.0,
-            tidiness=1.0,
+            tidiness=0.5,
+            bulk=1.0,
             pins=self.pins,
         )
 

@@ -11,7 +11,7 @@ from ..geometry.camera import unproject
 from ..take.types import Cameras
 from .terms.tracks import Scales
 
-DEPTH_NOISE = 0.003  # of the distance; the least that given depth is trusted to
+DEPTH_NOISE = 0.001  # of the distance; the least that given depth is trusted to
 DEPTH_EDGE = 0.03  # of the distance; a larger step between neighbouring depth pixels is an edge
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...geometry.vectors import column, compiled, dot, plus, times, turned, turned_back
 from .rows import add_row, surface_row
-from .tracks import cast
+from .surfaces import cast
 from .unknowns import NOTHING, Moving, Solids
 
 NOISE = 0.06  # object radii by which a depth model's relief is off

@@ -7,7 +7,6 @@ from .rows import add_row
 from .structure import nearest_axis
 from .unknowns import FREE, Solids
 
-BULK = 1.5  # cost of a half size of one object radius
 THINNEST = 0.008  # object radii; half sizes below it cost
 NEARLY_SQUARE = 0.03  # radians; further off than about this, a solid is taken to be slanted on purpose
 SQUARENESS = 0.5  # the most that being square saves, for a solid as long as the object
@@ -54,17 +53,18 @@ def tidiness_terms(
     tree: np.ndarray,
     radius: float,
     weight: float,
+    bulk: float,
 ) -> float:
     cost, rates = 0.0, np.zeros((3, 3))
     for solid, part in enumerate(solids.part):
         half = times(row(solids.frames[solid], 4), 1 / radius)
         for i in range(3):
             thin = min(np.log(half[i] / THINNEST), 0.0)
-            cost += weight * (BULK * half[i] + thin**2)
+            cost += bulk * half[i] + weight * thin**2
             if solids.columns[solid] >= 0:
                 at = solids.columns[solid] + 6 + i
-                gradient[at] += weight * (BULK * half[i] / 2 + thin)
-                hessian[at, at] += weight * (BULK * half[i] / 2 + (thin < 0))
+                gradient[at] += bulk * half[i] / 2 + weight * thin
+                hessian[at, at] += bulk * half[i] / 2 + weight * (thin < 0)
         share = weight * SQUARENESS * min(max(half), 1.0)
         for joint in range(len(tree)):
             if tree[joint, 1] != FREE and (part == joint + 1 or part == tree[joint, 0]):

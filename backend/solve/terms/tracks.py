@@ -14,7 +14,6 @@ from ...geometry.vectors import (
     compiled,
     cross,
     dot,
-    each_over,
     moved,
     plus,
     row,
@@ -23,10 +22,10 @@ from ...geometry.vectors import (
     turned_back,
 )
 from .rows import add_row, motion_row, solid_row
+from .surfaces import Plane, cast, nearest_faces
 from .unknowns import NOTHING, Moving, Solids
 
 Symmetric = tuple[float, float, float, float, float, float]  # xx, xy, xz, yy, yz, zz
-Plane = tuple[Vector, float]  # unit normal and offset, or zeros for none
 
 
 class Scales(NamedTuple):
@@ -35,48 +34,9 @@ class Scales(NamedTuple):
     depth_range: float  # a point is at most this factor nearer or further than expected
     surface_noise: float  # world units
     surface_weight: float  # per track; 0 leaves the solids out
-
-
-@compiled
-def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, float, Plane, Plane]:
-    """The part's first solid along a ray, the depth there and the face's plane.
-
-    A ray that hits nothing gets the solid that it passes most closely, and both planes of the edge that it passes.
-    """
-    best, best_miss, best_depth = -1, np.inf, np.inf
-    front = back = (NOTHING, 0.0)
-    for solid in range(len(solids.part)):
-        if solids.part[solid] != part:
-            continue
-        frame, planes = solids.frames[solid], solids.planes[solid]
-        start = each_over(turned_back(frame, plus(eye, row(frame, 3), -1.0)), row(frame, 4))
-        along = each_over(turned_back(frame, ray), row(frame, 4))
-        enter, leave, entry, outlet = -np.inf, np.inf, 0, 0
-        for face in range(solids.counts[solid, 1]):
-            rate = dot(row(planes, face), along) + 1e-30
-            depth = (1 - dot(row(planes, face), start)) / rate
-            if rate < 0 and depth > enter:
-                enter, entry = depth, face
-            elif rate > 0 and depth < leave:
-                leave, outlet = depth, face
-        if enter > leave and best_miss == 0:
-            continue
-        near, far, miss = _plane(frame, row(planes, entry)), (NOTHING, 0.0), 0.0
-        if enter > leave:
-            far = _plane(frame, row(planes, outlet))
-            closing, opening = -dot(near[0], ray), dot(far[0], ray)
-            miss = (enter - leave) * closing * opening / (closing + opening)
-            enter = (enter * closing + leave * opening) / (closing + opening)
-        if miss < best_miss or (miss == best_miss and enter < best_depth):
-            best, best_miss, best_depth, front, back = solid, miss, enter, near, far
-    return best, best_depth, front, back
-
-
-@compiled
-def _plane(frame: np.ndarray, unit_plane: Vector) -> Plane:
-    normal = turned(frame, each_over(unit_plane, row(frame, 4)))
-    reach = 1 / np.sqrt(dot(normal, normal))
-    return times(normal, reach), reach * (1 + dot(normal, row(frame, 3)))
+    measured: bool = (
+        False  # whether a track's sightings alone place its point; else it lies where its ray meets the part
+    )
 
 
 @compiled
@@ -273,9 +233,28 @@ def track_terms(
                 continue
             anchor = moving.poses[tried, middle]
             hit, guess, near, far = -1, expected[middle], (NOTHING, 0.0), (NOTHING, 0.0)
-            if scales.surface_weight > 0:
+            eye = times(turned_back(anchor, column(anchor, 3)), -1.0)
+            if scales.surface_weight > 0 and scales.measured:
+                alone = _locate(
+                    moving.poses[tried],
+                    sightings,
+                    start,
+                    stop,
+                    middle,
+                    per_sighting,
+                    zoom,
+                    guess,
+                    guess,
+                    near,
+                    far,
+                    weights[track],
+                    scales,
+                )[0]
+                guess = 1 / moved(anchor, alone)[2]
+                hit, near, far = nearest_faces(solids, tried, eye, alone)
+            elif scales.surface_weight > 0:
                 ray = turned_back(anchor, (sightings[middle, 0] / zoom, sightings[middle, 1] / zoom, 1.0))
-                hit, depth, near, far = cast(solids, tried, times(turned_back(anchor, column(anchor, 3)), -1.0), ray)
+                hit, depth, near, far = cast(solids, tried, eye, ray)
                 guess = 1 / depth if hit >= 0 and depth > 0 else guess
             found = _locate(
                 moving.poses[tried],
