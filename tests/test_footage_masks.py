@@ -6,9 +6,12 @@ import pytest
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.footage import masks as masks_module
 from kinerig.backend.footage.anchors import Anchors
+from kinerig.backend.footage.boxed import thing_in_box
+from kinerig.backend.footage.follower import Views
+from kinerig.backend.footage.glimpse import extent
 from kinerig.backend.footage.hands import find_hands
 from kinerig.backend.footage.masks import choose_keyframes, find_masks
-from kinerig.backend.footage.sam import Follower
+from kinerig.backend.take.hints import Click
 from scenes import make_scene
 
 SKIN = (205, 140, 120)
@@ -23,10 +26,22 @@ def still():
     return make_scene(orbit_degrees=0)
 
 
+@pytest.fixture
+def few_keyframes(monkeypatch):
+    monkeypatch.setattr(masks_module, "KEYFRAMES", 5)
+
+
+def click_on(region, frame):
+    return Click(frame, *cv2.minMaxLoc(cv2.distanceTransform(region[frame].astype(np.uint8), cv2.DIST_L2, 3))[3])
+
+
+def find(scene, folder, box=None, keep=(), drop=()):
+    return find_masks(scene.write_frames(folder), box, keep, drop, lambda fraction: None)
+
+
 @pytest.mark.parametrize("boxed", [True, False])
-def test_the_whole_object_is_followed_as_it_opens(still, tmp_path, monkeypatch, boxed):
-    monkeypatch.setattr(masks_module, "KEYFRAMES", 6)
-    masks = find_masks(still.write_frames(tmp_path), still.box if boxed else None, (), (), lambda fraction: None)
+def test_the_whole_object_is_followed_as_it_opens(still, tmp_path, few_keyframes, boxed):
+    masks = find(still, tmp_path, still.box if boxed else None)
     assert masks.frames[[0, -1]].tolist() == [0, 23]
     assert overlap(masks.subject, still.masks.subject[masks.frames]).min() > 0.9
     assert not masks.occluder.any()
@@ -34,21 +49,55 @@ def test_the_whole_object_is_followed_as_it_opens(still, tmp_path, monkeypatch, 
 
 def test_without_a_box_something_must_move(tmp_path):
     with pytest.raises(KinerigError, match="give a box"):
-        find_masks(make_scene("rigid", orbit_degrees=0).write_frames(tmp_path), None, (), (), lambda fraction: None)
+        find(make_scene("rigid", orbit_degrees=0), tmp_path)
 
 
-def test_a_part_that_a_mask_lets_go_of_is_noticed_and_won_back(still, tmp_path):
-    anchors, whole, lid = Anchors(still.write_frames(tmp_path)), still.parts[18] >= 0, still.parts[18] == 1
-    anchors.renew(still.masks.subject[0])
-    anchors.move_to(18)
-    assert anchors.reminder(whole) is None
+@pytest.mark.parametrize("frame", [0, 23])
+def test_a_loose_box_gives_the_object_and_not_its_background(still, tmp_path, frame):
+    truth = still.masks.subject[frame]
+    box = (extent(truth) + [[-0.1], [0.1]] * np.ptp(extent(truth), axis=0)).clip(0, truth.shape[::-1])
+    assert overlap(thing_in_box(Views(still.write_frames(tmp_path)).around(frame, box), box), truth) > 0.9
 
-    follower = Follower()
-    x, y, width, height = cv2.boundingRect(lid.view(np.uint8))
-    follower.start(still.images[18], np.array([(x, y), (x + width, y + height)]))
-    assert overlap(follower.advance(still.images[18]), whole) < 0.7
-    x, y, width, height = cv2.boundingRect(whole.view(np.uint8))
-    assert overlap(follower.insist(np.array([(x, y), (x + width, y + height)]), anchors.reminder(lid)), whole) > 0.9
+
+@pytest.fixture
+def block(still):
+    """Where a blue block stands beside the object, and the scene with it."""
+    _, _, right, bottom = still.box
+    place = np.zeros_like(still.masks.subject)
+    place[:, bottom - 75 : bottom - 25, right - 12 : right + 35] = True
+    place &= ~still.masks.subject
+    return place, replace(still, images=np.where(place[..., None], np.uint8((30, 60, 200)), still.images))
+
+
+def test_a_click_adds_a_region_before_and_after_its_frame(block, tmp_path, few_keyframes):
+    place, scene = block
+    masks = find(scene, tmp_path, scene.box, keep=[click_on(place, 11)])
+    assert min(found[wanted].mean() for found, wanted in zip(masks.subject, place[masks.frames], strict=True)) > 0.8
+    assert overlap(masks.subject, (scene.masks.subject | place)[masks.frames]).min() > 0.9
+
+
+def test_a_click_removes_a_region_before_and_after_its_frame(block, tmp_path, few_keyframes):
+    place, scene = block
+    box = tuple(extent(scene.masks.subject[0] | place[0]).ravel())
+    assert find(scene, tmp_path, box).subject[:, place[0] & place[-1]].mean() > 0.5
+    masks = find(scene, tmp_path, box, drop=[click_on(place, 11)])
+    assert masks.subject[place[masks.frames]].mean() < 0.1
+    assert overlap(masks.subject, scene.masks.subject[masks.frames]).min() > 0.9
+
+
+def test_a_click_finds_an_object_that_has_no_box_and_does_not_move(tmp_path, few_keyframes):
+    scene = make_scene("rigid", orbit_degrees=0)
+    masks = find(scene, tmp_path, keep=[click_on(scene.masks.subject, 11)])
+    assert overlap(masks.subject, scene.masks.subject[masks.frames]).min() > 0.9
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 18), (23, 18)])
+def test_a_part_that_a_mask_lets_go_of_is_noticed(still, tmp_path, start, end):
+    anchors, base = Anchors(still.write_frames(tmp_path), start, still.masks.subject[start]), still.parts[end] == 0
+    anchors.move_to(end)
+    assert anchors.reminder(still.masks.subject[end]) is None
+    x, y = anchors.reminder(still.parts[end] == 1).astype(int).T
+    assert base[y, x].any()
 
 
 def test_keyframes_gather_where_things_move(still, tmp_path):

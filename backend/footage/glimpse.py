@@ -10,10 +10,14 @@ from .types import Frames
 
 WINDOW = 13  # pixels
 ROUND_TRIP = 0.7  # pixels by which a point followed there and back may miss its start
+LIKENESS = 0.8  # correlation of a point's patch over some frames; below it the point has slid or been covered
 ASTRAY = 0.5  # pixels from where the camera's motion would take a point, in pictures some 300 wide
 TRAVELLING = 3  # pixels that the set shifts, above which parallax rules out a homography
 PARALLAX = 0.5  # of a smaller shift, by which near things may differ from the rest
 FEWEST_ON_SET = 10  # points; a homography and epipolar lines both need some to spare
+SPECK = 0.004  # of a mask's area; a smaller island or hole is noise
+BLACK = 8  # grey levels added before a ratio, since that of darker ones is noise
+BRIGHTNESS = 0.12  # its weight in a tint: enough to tell black from white
 
 
 def size_within(frames: Frames, long_side: int) -> tuple[int, int]:
@@ -59,6 +63,18 @@ def follow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> tuple[n
     return there, np.logical_and(found, returned).ravel() & in_view & (np.hypot(*(back - points).T) < ROUND_TRIP)
 
 
+def patches(grey: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(n, pixels) round the points, with zero mean and unit length"""
+    cut = np.array([cv2.getRectSubPix(grey, (WINDOW, WINDOW), point) for point in points.tolist()], float)
+    cut = cut.reshape(-1, WINDOW**2)
+    cut -= cut.mean(axis=1, keepdims=True)
+    return cut / (np.linalg.norm(cut, axis=1, keepdims=True) + 1e-9)
+
+
+def are_alike(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return (before * after).sum(axis=1) > LIKENESS
+
+
 def departures(matches: np.ndarray, on_set: np.ndarray, on_object: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per match: whether it shifts against the set, and whether even parallax fails to explain that.
 
@@ -92,3 +108,37 @@ def spread(points: np.ndarray, count: int) -> np.ndarray:
 def values_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     x, y = np.rint(points).astype(int).T
     return picture[y, x]
+
+
+def extent(mask: np.ndarray, *points: np.ndarray) -> np.ndarray:
+    """(2, 2) corners of the box round all of them, or round the picture where there is nothing."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    everything = np.vstack([np.empty((0, 2)), *points, *([(x, y), (x + width, y + height)] if width else [])])
+    if not len(everything):
+        return np.array([(0, 0), mask.shape[::-1]], float)
+    return np.array([everything.min(axis=0), everything.max(axis=0)])
+
+
+def pieces(mask: np.ndarray, smallest: float = 0) -> list[np.ndarray]:
+    """Its connected regions of at least `smallest` pixels."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return [labels == label + 1 for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= smallest)]
+
+
+def tidy(mask: np.ndarray) -> np.ndarray:
+    smallest = SPECK * mask.sum()
+    for _ in ("islands", "holes"):
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        mask = ~(mask & (stats[:, cv2.CC_STAT_AREA] >= smallest)[labels])
+    return mask
+
+
+def border(mask: np.ndarray) -> np.ndarray:
+    return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+
+
+def tints(rgb: np.ndarray) -> np.ndarray:
+    """Colours as three numbers that a shadow hardly alters: two log ratios of the channels, and a little brightness."""
+    levels = np.log(rgb + np.float32(BLACK))
+    red, green, blue = np.moveaxis(levels, -1, 0)
+    return np.stack([red - green, blue - green, BRIGHTNESS * levels.mean(axis=-1)], axis=-1)

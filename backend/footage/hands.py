@@ -14,7 +14,7 @@ from .types import Frames
 SIDE = 320  # pixels
 # Degrees of CIELAB hue. Skin of any shade is redder than most wood; the second limit parts it from red wood.
 REDDEST, YELLOWEST = -20, (58, 46)
-LEAST_CHROMA = 5  # greys have no hue to speak of
+LEAST_CHROMA, MOST_CHROMA = 5, 45  # greys have no hue to speak of, and only paint is more vivid
 BIN, BINS = (16, 4, 4), (16, 64, 64)  # of 8-bit CIELAB: the size of a colour bin, and their number
 OTHER_COLOUR = (50, 7, 7)  # more than a passing shadow changes a pixel by
 PASSING_SHARE = 0.5  # of the mean over all skin colours
@@ -58,7 +58,8 @@ def smooth_lab(rgb: np.ndarray) -> np.ndarray:
 def skin_coloured(lab: np.ndarray, yellowest: float = YELLOWEST[0]) -> np.ndarray:
     a, b = lab[..., 1] - np.float32(128), lab[..., 2] - np.float32(128)
     hue = np.degrees(np.arctan2(b, a))
-    return (a * a + b * b > LEAST_CHROMA**2) & (hue > REDDEST) & (hue < yellowest)
+    chroma = np.hypot(a, b)
+    return (chroma > LEAST_CHROMA) & (chroma < MOST_CHROMA) & (hue > REDDEST) & (hue < yellowest)
 
 
 def _colour_bins(lab: np.ndarray) -> np.ndarray:
