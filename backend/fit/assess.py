@@ -12,7 +12,6 @@ from ..solve.motion import Motion
 from ..solve.outlines import masked_frames, trace
 from ..take.hints import SURE, Assessment, Doubt
 
-DEBUG = False
 BARE = 0.04  # object radii by which the model misses a piece of the mask
 STRAY_ERROR = 25.0  # mean squared error, in noises, of a track that follows no part
 LOOSE_NOISE = 0.004  # object radii added to each track's noise, so that only real motion makes a stray
@@ -48,7 +47,6 @@ def assess(masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, 
         for index in range(len(estimate.joints))
     )
     failed = sorted((check for check in checks if check.confidence < SURE), key=lambda check: check.confidence)
-    DEBUG and print("      ", [(c.joint, round(c.value, 3), round(c.confidence, 2)) for c in checks])
     return Assessment(confidence, tuple(Doubt(check.joint, check.reason, check.advice) for check in failed))
 
 

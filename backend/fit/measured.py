@@ -29,7 +29,6 @@ MAX_OUTLINE_TRUST = 8.0  # times that, for masks that the model meets to a fract
 VOID_WEIGHT = 100.0
 SOLID_PRICE = 0.015  # share of the cost that a solid must save
 SIGHTING_WEIGHT = 0.02  # a track's errors go together, and there are tens of thousands of sightings
-DEBUG = None
 
 
 @dataclass(frozen=True)
@@ -64,21 +63,16 @@ def fit_measured(
     )
     footage = _Footage(motion, masks, depths, outlines, on_set)
     sightings = setting.sightings(tracks, depths, estimate)
-    DEBUG and DEBUG("joints", estimate, sightings)
     estimate = _settled(footage, _shaped(footage, estimate, sightings, 0)[0], sightings, 10)
-    DEBUG and DEBUG("settled", estimate, sightings)
     report(0.25)
     closer = retrack(TrackingView(frames, masks), setting.cameras, estimate, setting.radius)
     precise = replace(setting, noise=setting.noise / 2).sightings(closer, depths, estimate, 4)
-    DEBUG and DEBUG("retracked", estimate, precise)
     sightings = precise.joined(sightings.thinned(max(300, 1500 - len(precise))))
     report(0.5)
     estimate = _settled(footage, estimate, sightings, 14)
-    DEBUG and DEBUG("settled", estimate, precise)
     estimate, samples = _shaped(footage, estimate, sightings, 3)
     report(0.85)
     estimate = _settled(footage, estimate, sightings, 14)
-    DEBUG and DEBUG("final", estimate, precise)
 
     def between(chunk: Estimate) -> Evidence:
         return Evidence(

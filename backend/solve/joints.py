@@ -22,7 +22,6 @@ SEED_TRACKS, SEED_REACH = 24, 5  # neighbours in a seed, and solver frames each 
 SEEDS = 7  # tried per joint, at most
 MAX_JOINTS = 10
 SLIDE_BONUS = 1.15  # a distant hinge fits a slide as well, so it has to do this much better
-DEBUG = False
 
 
 def find_joints(search: Search, estimate: Estimate, report: Callable[[float], None]) -> Estimate:
@@ -33,11 +32,6 @@ def find_joints(search: Search, estimate: Estimate, report: Callable[[float], No
             break
         found = absorbing(search, search.polished(found), len(found.joints))
         estimate = without_weak_joints(search, revise(search, found))
-        DEBUG and print(
-            "ACCEPT",
-            [(j.kind, j.parent) for j in estimate.joints],
-            np.bincount(decisive_parts(part_errors(estimate, search.tracks)) + 1),
-        )
         report(1 - 0.5 ** (attempt + 1))
         if trackless_parts(search, estimate) > 1:  # links that carry nothing are standing in for a free motion
             break
@@ -81,17 +75,6 @@ def _next_joint(search: Search, estimate: Estimate, rng: np.random.Generator) ->
             grown = grow(search, estimate, seed, start)
             after = fit_tracks(grown, tracks, part).error
             reached = gain(after) * (SLIDE_BONUS if seed.kind == "slide" else 1)
-            DEBUG and print(
-                "  cand",
-                start,
-                stop,
-                seed.kind,
-                seed.parent,
-                grown.joints[-1].axis,
-                round(reached),
-                (decisive_parts(np.vstack([errors, after])) == part).sum(),
-                grown.joints[-1].values[::6],
-            )
             untried &= after > EXPLAINED
             if reached > best_gain and search.supports(grown, np.vstack([errors, after]), part):
                 best, best_gain = grown, reached

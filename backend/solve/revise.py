@@ -21,7 +21,6 @@ from .screws import joint_from
 PRICES: dict[JointKind, float] = {"slide": 0.1, "hinge": 0.13, "free": 0.45}
 CHAIN_PRICE = 0.1  # more for each joint above it, since a longer chain can mend more than it should
 FREE_SUPPORT = 0.08  # share of all sightings that a free part must hold; hands and reflections hold less
-DEBUG = False
 
 
 def absorbing(search: Search, estimate: Estimate, part: int) -> Estimate:
@@ -31,7 +30,6 @@ def absorbing(search: Search, estimate: Estimate, part: int) -> Estimate:
         owners = with_neighbours(search.tracks, decisive_parts(errors), errors.min(0) > EXPLAINED, part)
         trial = search.polished(search.coaxed(estimate, owners, part), 1)
         gain = 1 - search.cost_of(trial) / search.cost(errors.min(0))
-        DEBUG and print("  absorb", part, round(gain, 3))
         estimate = trial if gain > 0 else estimate
         if gain < 0.01:
             break
@@ -48,7 +46,6 @@ def revise(search: Search, estimate: Estimate) -> Estimate:
             stake = search.cost(np.where(owners == part, np.inf, errors.min(0))) - cost
             toll = max(stake, 0.05 * cost) * (_price(trial) - _price(estimate))
             tried.append((search.cost_of(trial) + toll, trial))
-            DEBUG and print("  revise", name, part, round(tried[-1][0] - cost), round(toll))
         reached, best = min(tried, key=lambda each: each[0], default=(cost, estimate))
         if reached > 0.997 * cost:
             break
@@ -85,9 +82,6 @@ def freeing(search: Search, estimate: Estimate) -> Estimate:
         own = decisive_parts(after) == len(trial.joints)
         stake = search.cost(np.where(own, np.inf, after.min(0))) - search.cost(after.min(0))
         saved = search.cost(errors.min(0)) - search.cost(after.min(0))
-        DEBUG and print(
-            "  free", part, saved, stake, _price(trial), _price(estimate), lengths[own].sum() / lengths.sum()
-        )
         strays = lengths[own & (errors.min(0) > NEAR_MISS)].sum() > 0.2 * lengths[own].sum() or len(trial.joints) < len(
             estimate.joints
         )

@@ -28,7 +28,6 @@ MAX_JOINTS = 4
 MIN_REACH = 0.06  # object radii that a part must travel
 FAR_FROM_PRIOR = 30.0  # its cost when the model misses it by half as much again as a depth model errs
 CONTRADICTED = 1.3  # times the tracks' least cost, past which the depth prior's favourite is not believed
-DEBUG = False
 
 Proposer = Callable[[Sweep, np.random.Generator], Joint]
 
@@ -51,15 +50,6 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
         (adjust(frozen(each, 0), evidence, everything(side.resting, True, True), 25) for each, _ in ranked[:2]),
         key=lambda each: each[1],
     )
-    DEBUG and print(
-        "   ",
-        [
-            (e.joints[0].kind[0], round(np.ptp(e.joints[0].values), 2), len(e.solids.part), round(c, 1))
-            for e, c in ranked
-        ],
-        "rigid",
-        round(rigid_cost, 1),
-    )
     needed = max(JOINT_GAIN * rigid_cost, rigid_cost - PLAIN_GAIN)
     hung = cost < rigid_cost and _swings_by_its_edge(best, side.setting.radius)
     if _reach(best) < MIN_REACH * side.setting.radius or not (cost < needed or hung):
@@ -67,7 +57,6 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
     leads = [lead_of(side, ranked)]
     while len(leads) < MAX_JOINTS and (guesses := _further_guesses(side, best)):
         ranked = contest(side, guesses, lambda _: None)
-        DEBUG and print("    further", ranked[0].cost / cost)
         if ranked[0].cost > FURTHER_GAIN * cost or _reach(ranked[0].estimate) < MIN_REACH * side.setting.radius:
             break
         best, cost = ranked[0]
@@ -140,7 +129,6 @@ def track_guesses(side: OneSide, known: Estimate, moving: Sightings, propose: Pr
 def _further_guesses(side: OneSide, known: Estimate) -> list[Estimate]:
     tracks = side.setting.sightings(side.tracks, None, known)
     strays = tracks.pick(fit_tracks(known, tracks).error > STRAY_ERROR)
-    DEBUG and print("    strays", strays.lengths.sum() / tracks.lengths.sum())
     return (
         track_guesses(side, known, strays, random_joint)
         if strays.lengths.sum() > STRAY_SHARE * tracks.lengths.sum()
