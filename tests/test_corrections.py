@@ -56,7 +56,9 @@ def test_a_wrong_kind_is_obeyed_but_doubted_and_can_be_put_right(orbit):
 def test_a_joint_can_be_set_free(orbit):
     model = film("hinge", orbit).shape(corrected(orbit, JointEdit("free")))
     assert model.skeleton.joints[0].values.shape == (36, 6)
-    assert np.linalg.norm(model.skeleton.joints[0].values[-1, :3]) == pytest.approx(travel(film("hinge", orbit).truth), rel=0.15)
+    assert np.linalg.norm(model.skeleton.joints[0].values[-1, :3]) == pytest.approx(
+        travel(film("hinge", orbit).truth), rel=0.15
+    )
 
 
 @both_routes

@@ -36,7 +36,10 @@ def test_tracks_stay_on_their_points_and_know_how_well():
 def test_cameras_are_solved_whether_or_not_they_move(orbit):
     filmed = film("hinge", orbit)
     cameras, truth = solve_cameras(filmed.frames, filmed.tracks, None, None, quiet), filmed.scene.cameras
-    ours, theirs = (Rotation.from_matrix((rigid.invert(c.world_from_camera[0]) @ c.world_from_camera)[:, :3, :3]) for c in (cameras, truth))
+    ours, theirs = (
+        Rotation.from_matrix((rigid.invert(c.world_from_camera[0]) @ c.world_from_camera)[:, :3, :3])
+        for c in (cameras, truth)
+    )
     assert np.degrees((ours.inv() * theirs).magnitude().max()) < 0.5
     assert cameras.lens[0] == pytest.approx(truth.lens[0], rel=0.02)
     assert (np.ptp(cameras.world_from_camera[:, :3, 3], axis=0).max() > 1e-6) == bool(orbit)
@@ -53,15 +56,24 @@ def test_barrel_distortion_is_found_and_a_pinhole_has_none(tmp_path):
     scene, (focal, _, x, y) = filmed.scene, filmed.scene.cameras.lens[0]
     lens = Distortion("SIMPLE_RADIAL", (focal, x, y, -0.12), scene.cameras.size)
     grid = np.stack(np.meshgrid(*(np.linspace(0.5, side - 0.5, side) for side in lens.size)), -1)
-    straight = cv2.undistortPoints(grid.reshape(-1, 1, 2), matrix := np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), np.array([-0.12, 0, 0, 0]), P=matrix)
+    straight = cv2.undistortPoints(
+        grid.reshape(-1, 1, 2),
+        matrix := np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]),
+        np.array([-0.12, 0, 0, 0]),
+        P=matrix,
+    )
     source = (straight.reshape(grid.shape) - 0.5).astype(np.float32)
     images = np.array([cv2.remap(image, source, None, cv2.INTER_LINEAR) for image in scene.images])
-    parts = np.array([cv2.remap(part, source, None, cv2.INTER_NEAREST, borderValue=-1) for part in scene.parts.astype(np.int16)])
+    parts = np.array(
+        [cv2.remap(part, source, None, cv2.INTER_NEAREST, borderValue=-1) for part in scene.parts.astype(np.int16)]
+    )
     assert np.abs(undistort(images[0], lens).astype(int) - scene.images[0])[40:-40, 40:-40].mean() < 6
     bent = replace(scene, images=images, parts=parts)
     frames = bent.write_frames(tmp_path)
     found = find_distortion(frames, find_tracks(frames, bent.masks, quiet))
-    assert undistort_point(np.array([0.1, 0.1]), found) == pytest.approx(undistort_point(np.array([0.1, 0.1]), lens), abs=0.008)
+    assert undistort_point(np.array([0.1, 0.1]), found) == pytest.approx(
+        undistort_point(np.array([0.1, 0.1]), lens), abs=0.008
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,7 +126,10 @@ def test_without_cameras_the_object_stands_upright_on_the_origin(orbit):
     assert np.degrees(np.arccos(min(1, ups[0] @ ups[1]))) < 4
     corners = corners_of(model.primitives).reshape(-1, 3)
     assert np.append((corners.min(0) + corners.max(0))[:2], corners[:, 2].min()) == pytest.approx(0, abs=1e-6)
-    proportions = [np.sort(np.ptp(each, axis=0)) / np.ptp(each, axis=0).max() for each in (corners, corners_of(filmed.scene.primitives).reshape(-1, 3))]
+    proportions = [
+        np.sort(np.ptp(each, axis=0)) / np.ptp(each, axis=0).max()
+        for each in (corners, corners_of(filmed.scene.primitives).reshape(-1, 3))
+    ]
     assert proportions[0] == pytest.approx(proportions[1], abs=0.12)
 
 

@@ -53,6 +53,15 @@ def _survivors(
     return alive
 
 
+def may_be_filled(
+    points: np.ndarray, poses: np.ndarray, outlines: Outlines, depths: np.ndarray, slack: float
+) -> np.ndarray:
+    """Which points, carried by a pose per view, are never seen to be empty. `depths` are from `seen_depths`."""
+    return _survivors(
+        np.ascontiguousarray(points), np.ascontiguousarray(poses), outlines.lenses, outlines.distances, depths, slack
+    )
+
+
 def seen_depths(outlines: Outlines, in_camera: list[np.ndarray]) -> np.ndarray:
     """Maps of the nearest depth round the points that each view sees; 0 where there are none."""
     maps = np.zeros(outlines.distances.shape, np.float32)
@@ -79,9 +88,7 @@ def carve(
     trees = [KDTree(own) for own in points]
 
     def possible(part: int, places: np.ndarray, size: float) -> np.ndarray:
-        return _survivors(
-            np.ascontiguousarray(places), poses[part], outlines.lenses, outlines.distances, depths, 0.4 * size
-        )
+        return may_be_filled(places, poses[part], outlines, depths, 0.4 * size)
 
     def distance(part: int, places: np.ndarray) -> np.ndarray:
         """Space far from every point falls to the part nearest the base."""

@@ -1,11 +1,9 @@
 """A box that a drawer slides into is hollow, though cameras seldom see inside it. Lengths are in object radii."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..models.solids import array
-from ..solve.estimate import chosen, corners_of
+from ..solve.estimate import chosen, corners_of, walls_of
 from ..take.types import Joint, Primitives
 from .evidence import Marks
 
@@ -45,10 +43,4 @@ def is_wall(solids: Primitives, row: int) -> bool:
 
 
 def _walls(box: Primitives, opening: tuple[int, int], thickness: float) -> Primitives:
-    sides = [(axis, sign) for axis in range(3) for sign in (1, -1) if (axis, sign) != opening]
-    outward = np.array([sign * np.eye(3)[axis] for axis, sign in sides])
-    return replace(
-        chosen(box, [0] * len(sides)),
-        centre=box.centre + (outward * (box.half_size - thickness / 2)) @ box.rotation[0].T,
-        half_size=np.where(outward, thickness / 2, box.half_size),
-    )
+    return chosen(walls_of(box, thickness), np.arange(6) != opening[0] + 3 * (opening[1] < 0))

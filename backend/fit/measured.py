@@ -20,7 +20,7 @@ from .carve import carve, seen_depths
 from .cover import cover, square_frame
 from .remodel import remodel
 from .retrack import retrack
-from .samples import Samples, surface_samples, voids_of
+from .samples import Samples, surface_samples, voids_of, with_surer_parts
 
 SHAPE_VIEWS = 18
 OUTLINE_NOISE, SURFACE_NOISE = 0.008, 0.01  # object radii
@@ -88,13 +88,12 @@ def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds:
     setting, outlines = footage.setting, footage.outlines.pick(evenly(len(footage.outlines.frames), SHAPE_VIEWS))
     samples = surface_samples(setting, estimate, sightings, footage.masks, footage.depths, outlines.frames)
     few = estimate.during(np.searchsorted(estimate.frames, outlines.frames))
-    frames = []
+    depths = seen_depths(outlines, samples.in_views)
+    samples, frames = with_surer_parts(few, samples, outlines, depths, setting.radius), []
     for part, points in enumerate(samples.points):
         touching = [joint for child, joint in enumerate(estimate.joints, 1) if part in (child, joint.parent)]
         frames.append(square_frame(points, [joint.axis for joint in touching if joint.kind != "free"]))
-    hulls = carve(
-        few, outlines, seen_depths(outlines, samples.in_views), samples.points, frames, setting.centre, setting.radius
-    )
+    hulls = carve(few, outlines, depths, samples.points, frames, setting.centre, setting.radius)
     few = replace(few, solids=joined(*(cover(part, hull, [frames[part]]) for part, hull in enumerate(hulls))))
     surface = _on_surface(samples.sightings.thinned(1200), setting)
     voids = voids_of(few, samples, setting.radius, SURFACE_NOISE, VOID_WEIGHT)

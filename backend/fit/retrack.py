@@ -95,8 +95,9 @@ def _follow(view: TrackingView, shots: list[_Shot], index: int, first_id: int, r
     crop = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
     depth, part = (np.ascontiguousarray(each[crop]) for each in (reference.depth, reference.part))
     patches, centres = _patches(blurred(reference.grey[crop], BLUR), allowed[crop], part)
-    rays = unproject(reference.lens, np.stack(np.mgrid[: view.size[1], : view.size[0]][::-1], -1)[crop] + 0.5)
-    ids, (x, y), rows = first_id + np.arange(len(centres)), centres.T, []
+    rays = unproject(reference.lens, np.indices(view.size).T[crop] + 0.5)
+    ids, (x, y) = first_id + np.arange(len(centres)), centres.T
+    rows: list[np.ndarray] = []
     for sweep in (shots[index:], shots[index::-1]):
         shifts = np.zeros((len(centres), 2))
         for shot in sweep:

@@ -1,6 +1,6 @@
 """Points known to lie on the object's surface: triangulated tracks, and pixels of given depth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from ..geometry.rigid import invert, transform, unit
 from ..solve.adjust import Voids, fit_tracks
 from ..solve.estimate import Estimate
 from ..solve.membership import EXPLAINED, decisive_parts, part_errors
+from ..solve.outlines import Outlines
 from ..solve.setting import Setting
 from ..solve.sightings import Sightings, inverse_depth
+from .carve import may_be_filled
 
 MIN_PARALLAX = np.radians(8)  # under which a track's depth is too rough to shape anything
 DEPTH_SAMPLES = 1500  # per view
+SLACK = 0.015  # object radii by which a sample may be off
 PINNED = 1e5  # one over a sample's noise, so that it stays where it was measured
 
 
@@ -67,6 +70,25 @@ def surface_samples(
     return Samples(views, once.scaled(depth_pull=0.0), points, in_views)
 
 
+def with_surer_parts(
+    estimate: Estimate, samples: Samples, outlines: Outlines, depths: np.ndarray, radius: float
+) -> Samples:
+    """A sample of no sure part goes to the only one that would not carry it through empty space."""
+    poses, sightings = estimate.camera_from_parts(), samples.sightings
+    in_parts = transform(invert(poses)[:, sightings.runs[:, 0]], _in_camera(sightings))
+    possible = np.array(
+        [may_be_filled(own, each, outlines, depths, SLACK * radius) for own, each in zip(in_parts, poses, strict=True)]
+    )
+    found = np.where((sightings.parts < 0) & (possible.sum(0) == 1), possible.argmax(0), -1)
+    points = [np.vstack([known, in_parts[part, found == part]]) for part, known in enumerate(samples.points)]
+    return replace(samples, sightings=replace(sightings, parts=np.maximum(sightings.parts, found)), points=points)
+
+
+def _in_camera(once: Sightings) -> np.ndarray:
+    x, y, nearness = once.seen[np.arange(len(once)), once.runs[:, 0], :3].T
+    return np.stack([x, y, np.ones_like(x)], 1) / nearness[:, None]
+
+
 def landmarks_of(estimate: Estimate, samples: Samples, radius: float) -> Landmarks:
     """`estimate` is on the samples' views. A sample of no sure part goes to the one whose surface is nearest."""
     fits = fit_tracks(estimate, samples.sightings.scaled(measured=True, surface_noise=radius, surface_weight=1.0))
@@ -77,11 +99,8 @@ def landmarks_of(estimate: Estimate, samples: Samples, radius: float) -> Landmar
 
 def voids_of(estimate: Estimate, samples: Samples, radius: float, noise: float, weight: float) -> Voids:
     """For each part, places in front of the samples and on the other parts. `estimate` is on the samples' views."""
-    rng, seen, views = np.random.default_rng(0), samples.sightings.seen, samples.sightings.runs[:, 0]
-    x, y, nearness = seen[np.arange(len(seen)), views, :3].T
-    before = (
-        np.stack([x, y, np.ones_like(x)], 1) * (1 / nearness - radius * rng.uniform(0.15, 0.8, len(x)) ** 2)[:, None]
-    )
+    rng, points, views = np.random.default_rng(0), _in_camera(samples.sightings), samples.sightings.runs[:, 0]
+    before = points * (1 - radius * rng.uniform(0.15, 0.8, (len(points), 1)) ** 2 / points[:, 2:])
     poses, clouds = estimate.camera_from_parts(), []
     for part, rest_from_camera in enumerate(invert(poses)):
         cloud = [transform(rest_from_camera[views], before)]

@@ -144,7 +144,7 @@ def matched(patches: Patches, match: np.ndarray) -> np.ndarray:
 
 
 def sighted(patches: Patches, ids: np.ndarray, frame: int, match: np.ndarray) -> np.ndarray:
-    """A row per patch: its id, the frame, its place, its squared mismatch, and its error's covariance per unit of that."""
+    """A row per patch: id, frame, place, squared mismatch, and the error's covariance per unit of that."""
     linear = patches.warp[:, :, :2]
     shape = linear @ patches.blur @ linear.swapaxes(1, 2)
     return np.column_stack(

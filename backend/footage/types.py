@@ -67,7 +67,7 @@ class Tracks:
     on_subject: np.ndarray  # (n,) bool
 
     def at(self, frames: np.ndarray, which: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        """(tracks, frames, ...) pixels, or other `values` per sighting, of the tracks numbered `which`, NaN where they are not seen."""
+        """(tracks, frames, ...) pixels or other `values` of the tracks numbered `which`; NaN where unseen."""
         age = frames - self.first[which, None]
         seen = (age >= 0) & (age < np.diff(self.offsets)[which, None])
         values = self.pixels if values is None else values

@@ -204,7 +204,7 @@ class _Problem:
         )
 
     def _build_priors(self, priors: Priors) -> None:
-        """Quadratic ones: a matrix over time for the base and another for the values, and a spring per other unknown."""
+        """Quadratic ones: a matrix over time for the base and for the values, and a spring per other unknown."""
         self.springs = np.zeros_like(self.start)
         self.split(self.springs)[3][:, :3] = priors.place / priors.radius**2
         count, self.over_time = self.shape[0], []

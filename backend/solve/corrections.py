@@ -195,7 +195,7 @@ def _added(corrector: _Corrector, estimate: Estimate, click: Click) -> Estimate:
         found = joint_at(search, estimate, frame, np.argsort(gaps)[: near.sum()])
         if found is None:
             raise KinerigError(
-                f"Nothing near the click on frame {click.frame} moves against the rest: click on the part while it moves."
+                f"Nothing near the click on frame {click.frame} moves by itself: click on a part while it moves."
             )
         corrector.told.append(_Told())
         return absorbing(search, found, len(found.joints)).resting_at(0)

@@ -42,6 +42,13 @@ def corners_of(solids: Primitives) -> np.ndarray:
     return solids.centre[:, None] + (signs * solids.half_size[:, None]) @ solids.rotation.swapaxes(1, 2)
 
 
+def walls_of(box: Primitives, thickness: float) -> Primitives:
+    """The six sides of one box as plates: +x, +y, +z, -x, -y, -z."""
+    outward = np.vstack([np.eye(3), -np.eye(3)])
+    centres = box.centre + (outward * (box.half_size - thickness / 2)) @ box.rotation[0].T
+    return replace(chosen(box, [0] * 6), centre=centres, half_size=np.where(outward, thickness / 2, box.half_size))
+
+
 def poses_at(poses: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Poses between the frames `known`, held before the first and after the last."""
     wanted = wanted.clip(known[0], known[-1])

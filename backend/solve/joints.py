@@ -14,12 +14,12 @@ from ..take.types import Joint, JointKind
 from .adjust import Evidence, Freedom, adjust, fit_tracks
 from .estimate import Estimate
 from .growth import grow
-from .membership import EXPLAINED, MIN_TRACKS, Search, decisive_parts, part_errors
+from .membership import EXPLAINED, MIN_TRACKS, NEAR_MISS, Search, decisive_parts, part_errors, with_neighbours
 from .revise import absorbing, revise, without_weak_joints
 from .sightings import Sightings
 
 SEED_TRACKS, SEED_REACH = 24, 5  # neighbours in a seed, and solver frames each side of its middle
-SEEDS = 7  # tried per joint, at most
+SEEDS = 9  # tried per joint, at most
 MAX_JOINTS = 10
 SLIDE_BONUS = 1.15  # a distant hinge fits a slide as well, so it has to do this much better
 
@@ -61,31 +61,35 @@ def _next_joint(search: Search, estimate: Estimate, rng: np.random.Generator) ->
         return search.cost(before) - search.cost(np.minimum(before, after))
 
     loose = (before > EXPLAINED) & (tracks.lengths >= min(4, len(estimate.frames)))
-    untried, best, best_gain = loose.copy(), None, 0.0
+    fresh, best, best_gain = loose.astype(float), None, 0.0
     for _ in range(SEEDS):
-        if untried.sum() < MIN_TRACKS or best_gain > 0.4 * gain(np.where(untried, 0.3, np.inf)):
+        if np.count_nonzero(fresh) < MIN_TRACKS or best_gain > 0.4 * gain(np.where(fresh > 0, 0.3, np.inf)):
             break
-        start, stop, neighbours = _neighbourhood(tracks, loose, untried, before, rng)
-        untried[neighbours] = False
-        for seed in _seeds(
-            replace(search, tracks=tracks.pick(neighbours).during(start, stop)),
-            estimate.during(slice(start, stop)),
-            rng,
-        ):
+        start, stop, neighbours = _neighbourhood(tracks, loose, fresh, before, rng)
+        fresh[neighbours] = 0
+        local = replace(search, tracks=tracks.pick(neighbours).during(start, stop))
+        for seed in _seeds(local, estimate.during(slice(start, stop)), rng):
             grown = grow(search, estimate, seed, start)
-            after = fit_tracks(grown, tracks, part).error
-            reached = gain(after) * (SLIDE_BONUS if seed.kind == "slide" else 1)
-            untried &= after > EXPLAINED
-            if reached > best_gain and search.supports(grown, np.vstack([errors, after]), part):
+            after = np.vstack([errors, fit_tracks(grown, tracks, part).error])
+            owners = decisive_parts(after)
+            around = with_neighbours(tracks, owners, after.min(0) > NEAR_MISS, part) == part
+            # The far end of a chain follows one joint now and then. A part that hangs on it follows it throughout.
+            whole = tracks.lengths[owners == part].sum() / (tracks.lengths[around].sum() + 1)
+            reached = gain(after[-1]) * whole * (SLIDE_BONUS if seed.kind == "slide" else 1)
+            fresh *= np.where(after[-1] < EXPLAINED, 0, np.where(around, 0.4, 1))
+            if reached > best_gain and search.supports(grown, after, part):
                 best, best_gain = grown, reached
     return best
 
 
 def _neighbourhood(
-    tracks: Sightings, loose: np.ndarray, untried: np.ndarray, errors: np.ndarray, rng: np.random.Generator
+    tracks: Sightings, loose: np.ndarray, fresh: np.ndarray, errors: np.ndarray, rng: np.random.Generator
 ) -> tuple[int, int, np.ndarray]:
-    """A stretch of frames and a tight cluster of loose tracks seen through most of it: the best of a few drawn."""
-    chances = untried * tracks.lengths * np.log1p(errors.clip(0, 100))
+    """A stretch of frames and a tight cluster of loose tracks seen through most of it: the best of a few drawn.
+
+    `fresh` is each track's share of a chance, lowered where earlier seeds have been.
+    """
+    chances = fresh * tracks.lengths * np.log1p(errors.clip(0, 100))
     best, count = (-1.0, 0, 0, np.zeros(0, int)), tracks.seen.shape[1]
     for centre in rng.choice(len(tracks), 12, p=chances / chances.sum()):
         middle = int(rng.choice(np.flatnonzero(tracks.seen[centre, :, 4])))
@@ -97,7 +101,7 @@ def _neighbourhood(
             np.argsort(np.linalg.norm(tracks.seen[present, middle, :2] - tracks.seen[centre, middle, :2], axis=1))
         ]
         members = near[: 3 * SEED_TRACKS][loose[near[: 3 * SEED_TRACKS]]][:SEED_TRACKS]
-        density = float((overlap * untried)[members].sum() * untried[near[:SEED_TRACKS]].mean())
+        density = float((overlap * fresh)[members].sum() * fresh[near[:SEED_TRACKS]].mean())
         if density > best[0]:
             best = (density, start, stop, members)
     return best[1:]

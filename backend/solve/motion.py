@@ -79,7 +79,7 @@ def solve_motion(
             if not base_moves or _followed(joint, on_set) > SET_KEPT * _followed(resting, on_set):
                 setting, estimate, base_moves = setting.adopting(joint), replace(joint, zoom=1.0), False
         return Motion(setting, estimate, True, base_moves, given is not None)
-    side = OneSide.of(setting, masks, tracks, prior and sample_relief(prior, masks, cameras))
+    side = OneSide.of(setting, masks, tracks, sample_relief(prior, masks, cameras) if prior else None)
     choice = solve_single_view(side, rest_of_stage)
     return Motion(
         setting,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..footage.glimpse import evenly
+from ..footage.glimpse import evenly, grow
 from ..footage.types import Masks
 from ..geometry.camera import unproject
 from ..take.types import Cameras
@@ -76,8 +76,10 @@ def trace(masks: Masks, cameras: Cameras, frames: np.ndarray, samples: int, nois
             for mask in (masks.subject, masks.occluder)
         )
         inside = (subject >= min(0.5, subject.max())).astype(np.uint8)
-        near_hand = cv2.dilate((occluder > 0).astype(np.uint8), np.ones((5, 5), np.uint8))
-        distances.append([_signed_distance(region) / lens[0] for region in (inside | near_hand, inside)])
+        near_hand = grow(occluder > 0, 2)
+        distances.append(
+            [_signed_distance(region.astype(np.uint8)) / lens[0] for region in (inside | near_hand, inside)]
+        )
         all_samples.append(_sample(inside, near_hand, lens, samples, rng))
     stacked, maps = np.array(all_samples), np.stack(distances, 1).astype(np.float32)
     radius = float(np.median(np.linalg.norm(np.ptp(stacked[..., :2], axis=1), axis=1))) / 2 + 1e-3
@@ -104,9 +106,8 @@ def _sample(
     steepness = np.linalg.norm(slope, axis=1, keepdims=True) + 1e-3
     edge = np.stack([x, y], 1) - slope / steepness * ((smooth[y, x, None] - 0.5) / steepness).clip(0.1, 0.7)
     # Gaps that the object encloses, which a box could span while its edges kept to the outline.
-    gaps = cv2.fillConvexPoly(np.zeros_like(inside), cv2.convexHull(border), (1,)) & ~cv2.dilate(
-        inside | near_hand, np.ones((5, 5), np.uint8)
-    )
+    spanned = cv2.fillConvexPoly(np.zeros_like(inside), cv2.convexHull(border), (1,)) > 0
+    gaps = spanned & ~grow((inside > 0) | near_hand, 2)
     body = cv2.findNonZero(inside | gaps)[:, 0]
     body = body[((np.arange(inner) + rng.random(inner)) * len(body) / inner).astype(int)]
     kinds = np.concatenate([in_picture * np.where(near_hand[y, x], BY_HAND, 1), -1.0 * gaps[body[:, 1], body[:, 0]]])

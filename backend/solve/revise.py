@@ -42,7 +42,7 @@ def revise(search: Search, estimate: Estimate) -> Estimate:
         errors = part_errors(estimate, search.tracks)
         owners, cost = decisive_parts(errors), search.cost(errors.min(0))
         tried = []
-        for name, trial, part in _revisions(search, estimate, owners):
+        for trial, part in _revisions(search, estimate, owners):
             stake = search.cost(np.where(owners == part, np.inf, errors.min(0))) - cost
             toll = max(stake, 0.05 * cost) * (_price(trial) - _price(estimate))
             tried.append((search.cost_of(trial) + toll, trial))
@@ -99,7 +99,7 @@ def _price(estimate: Estimate) -> float:
     return sum(PRICES[joint.kind] for joint in estimate.joints) + CHAIN_PRICE * sum(depths)
 
 
-def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterator[tuple[str, Estimate, int]]:
+def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterator[tuple[Estimate, int]]:
     """Each with the part whose tracks it puts at stake. Every value of `estimate` is zero in the middle frame."""
     poses, middle = estimate.camera_from_parts(), len(estimate.frames) // 2
     centres = [part_centre(search, estimate, owners, part) for part in range(len(poses))]
@@ -118,7 +118,7 @@ def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterat
                 if (kind, parent) != (joint.kind, joint.parent) and miss < 0.1 * search.priors.radius:
                     trial, numbers = estimate.rehung(part, other)
                     trial = search.coaxed(trial, np.where(owners >= 0, numbers[owners], -1), numbers[part])
-                    yield f"{kind} on {parent}", without_weak_joints(search, trial), part
+                    yield without_weak_joints(search, trial), part
         for twin, other in enumerate(estimate.joints, 1):
             if (
                 twin != part
@@ -126,7 +126,7 @@ def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterat
                 and (other.kind == joint.kind != "free")
                 and abs(other.axis @ joint.axis) > 0.9
             ):
-                yield f"merge into {twin}", _merged(search, estimate, owners, part, twin), part
+                yield _merged(search, estimate, owners, part, twin), part
 
 
 def part_centre(search: Search, estimate: Estimate, owners: np.ndarray, part: int) -> np.ndarray:

@@ -98,7 +98,7 @@ def _seeds(turning: Estimate, tracks: Sightings) -> list[Estimate]:
     evidence, freedom = Evidence(tracks.thinned(150)), Freedom(turn=True, shift=True)
     fitted = [adjust(replace(turning, camera_from_base=start), evidence, freedom, 20) for start in starts]
     headings: list[np.ndarray] = []
-    seeds = []
+    seeds: list[Estimate] = []
     for estimate, _ in sorted(fitted, key=lambda each: each[1]):
         heading = unit((estimate.camera_from_base[0] @ invert(estimate.camera_from_base[-1]))[:3, 3] + 1e-12)
         if len(seeds) < SEEDS and all(heading @ other < SAME_HEADING for other in headings):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -51,7 +52,7 @@ class Sightings:
         )
         return replace(self, seen=seen, runs=runs, parts=parts)
 
-    def scaled(self, **changes: float) -> "Sightings":
+    def scaled(self, **changes: Any) -> "Sightings":
         return replace(self, scales=self.scales._replace(**changes))
 
     def thinned(self, most: int) -> "Sightings":
@@ -72,7 +73,7 @@ def sight(
     scales: Scales,
     least: int = 3,
 ) -> Sightings:
-    """The tracks marked in `which` that show in at least `least` of the frames. `noise`, per frame of the clip, adds to theirs."""
+    """Those of `which` that show in `least` of the frames. `noise`, per frame of the clip, adds to their own."""
     numbers = np.flatnonzero(
         which & (tracks.first <= frames[-1]) & (tracks.first + np.diff(tracks.offsets) > frames[0])
     )

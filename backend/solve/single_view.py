@@ -168,7 +168,7 @@ def _reach(estimate: Estimate) -> float:
 
 
 def _swings_by_its_edge(estimate: Estimate, radius: float) -> bool:
-    """A door alone in its mask is as well explained by moving the whole object. A thing turned on the spot is no door."""
+    """A door alone in its mask fits as well as an object moved whole, but is hinged at its edge."""
     joint, corners = estimate.joints[-1], _last_part(estimate)
     arms = np.cross(corners - joint.origin, joint.axis)
     by_edge = np.linalg.norm(arms.mean(0)) > 0.35 * np.linalg.norm(arms, axis=1).max()

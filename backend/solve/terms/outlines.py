@@ -53,7 +53,7 @@ def _outline(
 def _nearest(
     outlines: np.ndarray, sizes: np.ndarray, x: float, y: float, hint: int
 ) -> tuple[float, int, int, float, float, float]:
-    """Signed distance to the nearest outline: with the solid, the edge, the share along it and the outward direction."""
+    """Signed distance to the nearest outline, its solid and edge, the share along that, and the way out."""
     best = (np.inf, 0, 0, 0.0, 0.0, 0.0)
     for step in range(len(sizes)):
         solid = (hint + step) % len(sizes)
@@ -117,7 +117,7 @@ def outline_terms(
     # Solid, edge, share along the edge, residual, its slope by the outline's x and y, and weight.
     misfits = np.empty((samples.shape[1] + count * (most + 2 * EDGE_SAMPLES), 7))
     for view, frame in enumerate(frames):
-        found, solid = 0, np.int64(0)
+        found, solid = 0, 0
         for each in range(count):
             pose = moving.poses[solids.part[each], frame]
             sizes[each] = _outline(

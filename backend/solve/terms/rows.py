@@ -52,7 +52,7 @@ def surface_row(
     rest: Vector,
     pull: Vector,
 ) -> int:
-    """How `pull · point` changes, for a point of a solid's surface, and the row's length. `pull` is in the camera's frame."""
+    """How `pull · point` changes in the camera's frame, for a point on a solid. Returns the row's length."""
     part = solids.part[solid]
     pose, used = moving.poses[part, frame], moving.counts[part, frame]
     motion_row(slopes, moving.twists[part, frame], used, moved(pose, rest), pull)

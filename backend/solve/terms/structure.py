@@ -111,5 +111,5 @@ def structure_terms(
         if residual:
             softened = np.sqrt(1 + residual**2)
             cost += 2 * weight * (softened - 1)
-            add_row(hessian, gradient, slopes[at], free, np.int64(count), residual, weight / softened)
+            add_row(hessian, gradient, slopes[at], free, count, residual, weight / softened)
     return cost

@@ -1,4 +1,4 @@
-"""Where the evidence leaves a choice, solids are compact, not paper thin, and square to each other and to their joints."""
+"""Where evidence leaves a choice, solids are compact, not paper thin, and square to each other and their joints."""
 
 import numpy as np
 

@@ -317,7 +317,7 @@ def track_terms(
             for normal, offset in (front, back):
                 gap = dot(normal, point) - offset
                 foot = plus(point, normal, -gap)
-                solid_row(slopes, np.int64(0), solids.frames[solid], solids.turns[solid], foot, times(normal, -1.0))
+                solid_row(slopes, 0, solids.frames[solid], solids.turns[solid], foot, times(normal, -1.0))
                 add_row(hessian, gradient, slopes, columns, used, gap, weight)
                 _link(links, own, spans, shared, slopes, columns, used, normal, gap, weight)
         _eliminate(hessian, gradient, links, own, spans)

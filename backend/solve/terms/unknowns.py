@@ -1,8 +1,9 @@
 """The vector of unknowns, and the poses and shapes that it stands for.
 
-Its layout is: per frame, the base's turn (3) and shift (3) away from a reference pose and each joint's values; then
-the logarithm of a zoom on the focal length; per joint, an axis (3) and an origin (3); per solid, a centre (3), a turn
-away from a reference rotation (3) and logarithmic half sizes (3). `columns` numbers the free ones and holds -1 elsewhere.
+Its layout is: per frame, the base's turn (3) and shift (3) away from a reference pose, and each joint's values;
+the logarithm of a zoom on the focal length; per joint, an axis (3) and an origin (3); per solid, a centre (3), a
+turn away from a reference rotation (3) and logarithmic half sizes (3). `columns` numbers the free ones, and holds
+-1 for the others.
 """
 
 from typing import NamedTuple
@@ -99,7 +100,7 @@ def move_parts(
         np.zeros(shape, np.int64),
     )
     for frame in range(frames):
-        _move_freely(moving, np.int64(0), frame, reference[frame], x, columns, frame * width, vector(pivot, 0))
+        _move_freely(moving, 0, frame, reference[frame], x, columns, frame * width, vector(pivot, 0))
         for joint in range(joints):
             part, parent, hinge = joint + 1, tree[joint, 0], 1.0 * (tree[joint, 1] == HINGE)
             outer, at, own = moving.poses[parent, frame], frame * width + tree[joint, 2], frames * width + 1 + 6 * joint

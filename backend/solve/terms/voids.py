@@ -37,11 +37,11 @@ def void_terms(
                     outward = turned(frame, way_out)
                     solid_row(
                         slopes,
-                        np.int64(0),
+                        0,
                         frame,
                         solids.turns[solid],
                         plus(row(points, index), outward, depth),
                         outward,
                     )
-                    add_row(hessian, gradient, slopes, columns, np.int64(9), depth, weight / (noise**2 + depth**2))
+                    add_row(hessian, gradient, slopes, columns, 9, depth, weight / (noise**2 + depth**2))
     return costs
