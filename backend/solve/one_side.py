@@ -16,6 +16,7 @@ from .sightings import Sightings
 
 VIEWS = 24
 OUTLINE_WEIGHT, TRACK_WEIGHT, SURFACE_WEIGHT = 100.0, 100.0, 25.0  # of each kind of evidence as a whole
+NOTCH = 0.15  # of the object's thickness; one viewpoint could explain any narrower gap in a mask by a tunnel
 TRACK_NOISE = 0.005  # object radii; real surfaces shine and flex, and a few boxes fit them only so well
 OUTLINE_NOISE, SURFACE_NOISE = 0.015, 0.04  # object radii
 
@@ -42,7 +43,7 @@ class OneSide:
     def of(
         cls, setting: Setting, masks: Masks, tracks: Tracks, relief: Relief | None = None, pins: tuple[Pin, ...] = ()
     ) -> "OneSide":
-        outlines = trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE)
+        outlines = trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE, NOTCH)
         return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief, pins)
 
     @property

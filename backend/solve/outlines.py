@@ -54,8 +54,13 @@ def masked_frames(masks: Masks, most: int) -> np.ndarray:
     return shown[evenly(len(shown), most)]
 
 
-def trace(masks: Masks, cameras: Cameras, frames: np.ndarray, samples: int, noise: float) -> Outlines:
-    """On those of the `frames` in which a mask shows the object. `noise` is in radii of the object."""
+def trace(
+    masks: Masks, cameras: Cameras, frames: np.ndarray, samples: int, noise: float, notch: float = 0.0
+) -> Outlines:
+    """On those of the `frames` in which a mask shows the object. `noise` is in radii of the object.
+
+    Holes and notches narrower than the share `notch` of the object's thickness are taken for faults in the mask.
+    """
     views = np.array([view for view in np.flatnonzero(np.isin(masks.frames, frames)) if masks.subject[view].any()])
     left, top, width, height = cv2.boundingRect(masks.subject[views].any(0).astype(np.uint8))
     margin = round(MARGIN * max(width, height))
@@ -77,10 +82,13 @@ def trace(masks: Masks, cameras: Cameras, frames: np.ndarray, samples: int, nois
         )
         inside = (subject >= min(0.5, subject.max())).astype(np.uint8)
         near_hand = grow(occluder > 0, 2)
+        width = round(notch * cv2.distanceTransform(inside, cv2.DIST_L2, 3).max(initial=0).clip(0, MAP_SIDE))
+        faults = grow(grow(grow((inside > 0) | near_hand, width), -width) & ~near_hand & (inside == 0), 2) & (width > 0)
+        near_hand |= faults
         distances.append(
             [_signed_distance(region.astype(np.uint8)) / lens[0] for region in (inside | near_hand, inside)]
         )
-        all_samples.append(_sample(inside, near_hand, lens, samples, rng))
+        all_samples.append(_sample(inside, near_hand, faults, lens, samples, rng))
     stacked, maps = np.array(all_samples), np.stack(distances, 1).astype(np.float32)
     radius = float(np.median(np.linalg.norm(np.ptp(stacked[..., :2], axis=1), axis=1))) / 2 + 1e-3
     return Outlines(masks.frames[views], stacked, maps[0], maps[1], lenses, radius, noise * radius)
@@ -93,7 +101,12 @@ def _signed_distance(region: np.ndarray) -> np.ndarray:
 
 
 def _sample(
-    inside: np.ndarray, near_hand: np.ndarray, lens: np.ndarray, count: int, rng: np.random.Generator
+    inside: np.ndarray,
+    near_hand: np.ndarray,
+    faults: np.ndarray,
+    lens: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     contours = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     border = np.concatenate(contours)[:, 0]
@@ -110,6 +123,8 @@ def _sample(
     gaps = spanned & ~grow((inside > 0) | near_hand, 2)
     body = cv2.findNonZero(inside | gaps)[:, 0]
     body = body[((np.arange(inner) + rng.random(inner)) * len(body) / inner).astype(int)]
-    kinds = np.concatenate([in_picture * np.where(near_hand[y, x], BY_HAND, 1), -1.0 * gaps[body[:, 1], body[:, 0]]])
+    kinds = np.concatenate(
+        [in_picture * ~faults[y, x] * np.where(near_hand[y, x], BY_HAND, 1), -1.0 * gaps[body[:, 1], body[:, 0]]]
+    )
     length = np.full(count, len(border) / (count - inner) / lens[0])
     return np.column_stack([unproject(lens, np.vstack([edge, body]) + 0.5)[:, :2], length, kinds])

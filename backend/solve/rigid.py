@@ -40,15 +40,21 @@ def turns_in_place(frames: np.ndarray, tracks: Sightings) -> Estimate:
 def settle(estimate: Estimate, tracks: Sightings, freedom: Freedom, steps: int, most: int = 1200) -> Estimate:
     """Adjust to the tracks that already roughly follow the body."""
     errors = fit_tracks(estimate, tracks).error
-    followers = tracks.pick(errors < max(OUTLIER, np.quantile(errors, 0.3)))
+    followers = tracks.pick(_following(errors, OUTLIER))
     return adjust(estimate, Evidence(followers.thinned(most)), freedom, steps)[0]
+
+
+def _following(errors: np.ndarray, limit: float) -> np.ndarray:
+    """The tracks within the limit, or else the best third."""
+    return errors <= max(limit, np.quantile(errors, 0.3) if len(errors) else 0)
 
 
 def follow_body(frames: np.ndarray, tracks: Sightings, report: Callable[[float], None]) -> Estimate:
     """Structure from motion: start where there is most parallax, and add a frame at a time on either side."""
     turning = turns_in_place(frames, tracks)
     start = _richest_stretch(turning, tracks)
-    seeds = _seeds(turning.during(slice(start, start + SEED_FRAMES)), _within(tracks, start, start + SEED_FRAMES))
+    stop = min(start + SEED_FRAMES, len(frames))
+    seeds = _seeds(turning.during(slice(start, stop)), _within(tracks, start, stop))
     grown = []
     for seed in seeds:
         grown.append(_grow(seed, start, turning, tracks))
@@ -121,7 +127,7 @@ def _add_frame(estimate: Estimate, turning: Estimate, side: int, tracks: Sightin
     newest, old = start + low + int(age.argmin()), start + low + (side < 0)
     present = tracks.pick((tracks.overlap(newest, newest + 1) > 0) & (tracks.overlap(old, old + size - 1) >= 1))
     errors = fit_tracks(window.during(age > 0), present.during(old, old + size - 1)).error
-    followers = present.pick(errors < max(OUTLIER / 3, np.quantile(errors, 0.3) if len(errors) else 0))
+    followers = present.pick(_following(errors, OUTLIER / 3))
     evidence = Evidence(followers.thinned(200).during(start + low, start + low + size))
     for free in (1, min(NEAR_FRAMES // 2, size - 2)):
         window = adjust(window, evidence, Freedom(turn=True, shift=True, frames=age < free), 4, 0.01)[0]
