@@ -339,6 +339,7 @@ class _Problem:
                 solids.part,
                 self.tree,
                 priors.radius,
+                self.reference[len(self.reference) // 2],
                 priors.structure,
             )
         return float(cost), hessian, gradient

@@ -35,6 +35,18 @@ def find_joints(search: Search, estimate: Estimate, report: Callable[[float], No
         report(1 - 0.5 ** (attempt + 1))
         if trackless_parts(search, estimate) > 1:  # links that carry nothing are standing in for a free motion
             break
+    return _resting_when_unseen(search, estimate)
+
+
+def _resting_when_unseen(search: Search, estimate: Estimate) -> Estimate:
+    """Before a part's own tracks begin and after they end, growth has only had strays to follow."""
+    owners = decisive_parts(part_errors(estimate, search.tracks))
+    for index, joint in enumerate(estimate.joints):
+        below = np.isin(owners, [part for part in range(len(estimate.joints) + 1) if index + 1 in estimate.chain(part)])
+        if len(seen := np.flatnonzero((search.tracks.seen[below, :, 4] > 0).sum(0) >= 3)):
+            estimate = estimate.with_joint(
+                index, replace(joint, values=joint.values[np.arange(len(joint.values)).clip(seen[0], seen[-1])])
+            )
     return estimate
 
 

@@ -26,6 +26,7 @@ from .single_view import solve_single_view
 
 ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
+STUCK = 4.0  # noises that a track must move in the picture
 POORLY_EXPLAINED = 0.25  # share of the sightings, in the worst stretch, below which the base may be moving
 SET_KEPT = 0.9  # share of the set's sightings that must still fit when the base is taken to stand still
 MOVING_BASE_GAIN = 1.25  # times as many sightings that a moving base must explain, since it is freer
@@ -72,6 +73,7 @@ def solve_motion(
     has_depth = depths is not None or parallax(resting.camera_from_base, setting.centre) > ENOUGH_PARALLAX
     if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
         on_set = None if given else setting.on_set(tracks, keys)
+        sightings = _unstuck(resting, sightings)
         estimate, base_moves = _from_tracks(setting, resting, sightings, on_set, rest_of_stage)
         if on_set is not None:
             joint = _with_cameras(setting, estimate, sightings, on_set, focal is None)
@@ -100,14 +102,24 @@ def _on_masks(keys: np.ndarray, masks: Masks) -> np.ndarray:
 
 
 def track_priors(setting: Setting, weight: float = 1.0) -> Priors:
-    """Just enough to carry a joint smoothly through frames in which nothing on its part is tracked."""
+    """Just enough to carry a joint smoothly through frames in which nothing on its part is tracked.
+
+    `weight` is that of a sighting.
+    """
     return Priors(
         radius=setting.radius,
         pivot=setting.centre,
-        value_rate=0.1 * weight,
-        value_bend=0.003 * weight,
+        value_rate=0.1,
+        value_bend=0.003,
         pin_weight=1e8 * weight,
     )
+
+
+def _unstuck(resting: Estimate, tracks: Sightings) -> Sightings:
+    """Without the tracks that keep their place in the picture as the object passes: dust, sensor noise, a logo."""
+    places = tracks.seen[..., :2]
+    extents = np.linalg.norm(np.nanmax(places, 1) - np.nanmin(places, 1), axis=1) * tracks.seen[..., 4].max(1)
+    return tracks.pick((extents > STUCK) | (fit_tracks(resting, tracks).error < EXPLAINED))
 
 
 def _from_tracks(

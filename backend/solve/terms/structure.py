@@ -1,4 +1,7 @@
-"""How made things are built: parts are square to their joint and meet at it. This stands in for a second viewpoint."""
+"""How made things are built: they stand level, and parts meet squarely at their joint.
+
+This stands in for a second viewpoint.
+"""
 
 import numpy as np
 
@@ -10,6 +13,8 @@ SQUARE = 0.1  # radians between a solid and its joint, or the solid it rides on,
 CONTACT = 0.04  # object radii between a part and its joint that cost one unit
 CENTRED = 0.3  # object radii by which two parts are off centre along their hinge that cost one unit
 SAME_WIDTH = 1.0  # logarithm of the ratio of two parts' widths along their hinge that costs one unit
+LEVEL = 0.15  # radians by which the base leans that cost one unit
+MOST_LEAN = 1.5  # units, at which that cost stops growing: the object may be in a hand
 STEP = 1e-6
 
 
@@ -36,9 +41,11 @@ def _outside(frame: np.ndarray, point: Vector, direction: Vector) -> float:
 
 
 @compiled
-def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np.ndarray, radius: float) -> np.ndarray:
+def _residuals(
+    x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np.ndarray, radius: float, view: np.ndarray
+) -> np.ndarray:
     frames = place_solids(x, rotations)[0]
-    residuals = np.zeros(10 * len(tree) + 4 * len(parts))
+    residuals = np.zeros(10 * len(tree) + 4 * len(parts) + 2)
     main = np.full(len(tree) + 1, -1)  # each part's first solid
     for solid, part in enumerate(parts):
         if main[part] < 0:
@@ -80,6 +87,12 @@ def _residuals(x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np
             residuals[at + 5] = _outside(parent, row(child, 3), axis) / (CONTACT * radius)
             sideways = column(child, (along_child + 1) % 3)
             residuals[at + 6] = dot(cross(sideways, column(parent, nearest_axis(parent, sideways))), axis) / SQUARE
+    if main[0] >= 0:  # the base stands on a level plane, and the camera is level too and not below that plane
+        guess = plus(times(row(view, 1), -0.9), row(view, 2), -0.42)
+        up = column(frames[main[0]], nearest_axis(frames[main[0]], guess))
+        up = times(up, np.sign(dot(up, guess)))
+        for side, lean in enumerate((dot(up, row(view, 0)), max(dot(up, row(view, 2)) - LEVEL, 0.0))):
+            residuals[side - 2] = MOST_LEAN * np.tanh(lean / (LEVEL * MOST_LEAN))
     return residuals
 
 
@@ -93,17 +106,21 @@ def structure_terms(
     parts: np.ndarray,
     tree: np.ndarray,
     radius: float,
+    view: np.ndarray,
     weight: float,
 ) -> float:
-    """Add the priors to the normal equations, by finite differences over the few unknowns that they touch."""
-    residuals = _residuals(x, rotations, parts, tree, radius)
+    """Add the priors to the normal equations, by finite differences over the few unknowns that they touch.
+
+    `view` is a typical camera from the rest frame.
+    """
+    residuals = _residuals(x, rotations, parts, tree, radius, view)
     touched = 9 * len(parts) + 6 * len(tree)
     slopes, free, count = np.zeros((len(residuals), touched)), np.zeros(touched, np.int64), 0
     nudged = x.copy()
     for unknown in range(len(x) - touched, len(x)):
         if columns[unknown] >= 0:
             nudged[unknown] += STEP
-            for at, value in enumerate(_residuals(nudged, rotations, parts, tree, radius)):
+            for at, value in enumerate(_residuals(nudged, rotations, parts, tree, radius, view)):
                 slopes[at, count] = (value - residuals[at]) / STEP if abs(value - residuals[at]) < 1e-2 else 0.0
             nudged[unknown], free[count], count = x[unknown], columns[unknown], count + 1
     cost = 0.0
