@@ -122,3 +122,36 @@ def test_a_moving_hand_is_an_occluder_and_a_thing_of_its_colour_that_stands_stil
     assert occluder[hands & subject].mean() > 0.9
     assert not occluder[:, ornament].any()
     assert not (occluder & subject & ~hands).any()
+
+
+def occluder_with(scene, folder, colour, place_in):
+    """With an arm of one colour drawn over each frame at `place_in(frame)`: what is found, and where the arm is."""
+    arm = np.zeros_like(scene.masks.subject)
+    for frame, region in enumerate(arm):
+        region[place_in(frame)] = True
+    frames = replace(scene, images=np.where(arm[..., None], np.uint8(colour), scene.images)).write_frames(folder)
+    return find_hands(frames, np.arange(frames.count), scene.masks.subject & ~arm), arm
+
+
+def test_a_gloved_arm_that_passes_in_front_is_an_occluder(still, tmp_path):
+    _, _, right, bottom = still.box
+    found, arm = occluder_with(
+        still,
+        tmp_path,
+        (40, 60, 150),
+        lambda frame: np.s_[bottom - 45 - 2 * frame : bottom - 25 - 2 * frame, right - 45 :],
+    )
+    assert found[arm & still.masks.subject].mean() > 0.9
+    assert arm[found].mean() > 0.7
+
+
+def test_a_hand_that_reaches_in_and_rests_is_an_occluder(still, tmp_path):
+    _, _, right, bottom = still.box
+    found, arm = occluder_with(still, tmp_path, SKIN, lambda frame: np.s_[bottom - 65 : bottom - 45, right - 45 :])
+    assert found[arm & still.masks.subject].mean() > 0.9
+    assert arm[found].mean() > 0.7
+
+
+def test_a_circling_camera_makes_no_occluders(tmp_path):
+    scene = make_scene()
+    assert not find_hands(scene.write_frames(tmp_path), scene.masks.frames, scene.masks.subject).any()

@@ -3,7 +3,8 @@
 import numpy as np
 
 from .gaps import sizeable_pieces, thing_at, tint_novelty
-from .glimpse import extent, grow, tidy
+from .glimpse import border, extent, grow, tidy
+from .hands import YELLOWEST, skin_coloured, smooth_lab
 from .sam import Answer, View
 
 INSETS = (0, 0.04, 0.08)  # of the box's sides; given a loose box, the model outlines the background in it
@@ -11,6 +12,8 @@ LEAST_FILL = 0.55  # of the box's area that the object's own box takes up, howev
 PLAUSIBLE = 0.7  # the model's score for an answer that may hold a part which its best one lacks
 ATTACHED = 0.15  # of a part's rim that borders the rest; what only grazes the object stands behind it
 OTHER_TINT = 0.06  # more than a shadow alters a colour by
+MOST_FINGERS = 0.25  # of the mask; where more has the colour of skin, that is the object's own colour
+BARE = 0.7  # of a hand that has that colour
 SUGGESTED = 0.7  # of a part's own outline, that must lie in answers about the whole for all of it to be taken
 
 
@@ -26,7 +29,7 @@ def thing_in_box(view: View, corners: np.ndarray) -> np.ndarray:
     close = view.in_box(extent(tidy(view.mask(first))).clip(*corners))
     best = max([first, close[0]], key=lambda answer: _merit(answer, boxed))
     suggestions = [answer for answer in close if answer.score > PLAUSIBLE and answer.is_within(boxed)]
-    return tidy(view.mask(_completed(view, best, suggestions, boxed)))
+    return tidy(view.mask(_without_fingers(view, _completed(view, best, suggestions, boxed), boxed)))
 
 
 def _merit(answer: Answer, boxed: np.ndarray) -> float:
@@ -52,3 +55,15 @@ def _completed(view: View, best: Answer, suggestions: list[Answer], boxed: np.nd
             if (part.cells & (suggested > 0)).sum() > SUGGESTED * part.cells.sum():
                 logits = np.maximum(logits, part.logits)
     return Answer(logits, best.score)
+
+
+def _without_fingers(view: View, found: Answer, boxed: np.ndarray) -> Answer:
+    """A loose box takes in the fingers that hold the object. Their hand comes from outside the box or the picture."""
+    logits, skin = found.logits, skin_coloured(smooth_lab(view.thumbnail), YELLOWEST[1])
+    if skin[found.cells].sum() < MOST_FINGERS * found.cells.sum():
+        for piece in sizeable_pieces(skin & found.cells, found):
+            hand = thing_at(view, piece)
+            comes_in = border(hand.cells).any() or not hand.is_within(boxed)
+            if comes_in and skin[hand.cells].mean() > BARE:
+                logits = np.minimum(logits, -hand.logits)
+    return Answer(logits, found.score)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from .glimpse import grow, pieces, tints
+from .glimpse import grow, opened, pieces, tints
 from .sam import Answer, View
 
 SMALLEST_PIECE = 0.01  # of the object's area
@@ -25,7 +25,7 @@ def without_gaps(view: View, answer: Answer) -> Answer:
 
 def sizeable_pieces(cells: np.ndarray, whole: Answer) -> list[np.ndarray]:
     """Without the slivers along an outline."""
-    return pieces(grow(grow(cells, -1), 1), smallest=SMALLEST_PIECE * whole.cells.sum())
+    return pieces(opened(cells, 1), smallest=SMALLEST_PIECE * whole.cells.sum())
 
 
 def thing_at(view: View, piece: np.ndarray) -> Answer:

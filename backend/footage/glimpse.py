@@ -1,4 +1,4 @@
-"""Small copies of frames, and points followed between them: enough to tell what moves, not to measure it."""
+"""Small copies of frames, regions and points on them: enough to tell what moves, not to measure it."""
 
 from contextlib import suppress
 
@@ -44,6 +44,11 @@ def grow(mask: np.ndarray, pixels: int) -> np.ndarray:
     """Shrinks it where `pixels` is negative."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * abs(pixels) + 1,) * 2)
     return (cv2.dilate if pixels > 0 else cv2.erode)(mask.view(np.uint8), disc).view(bool)
+
+
+def opened(mask: np.ndarray, pixels: int) -> np.ndarray:
+    """Without what is thinner than twice `pixels`."""
+    return grow(grow(mask, -pixels), pixels)
 
 
 def corners(grey: np.ndarray, region: np.ndarray, most: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Hands on the object: skin-coloured patches that touch it and move against the background."""
+"""Hands on the object: skin that touches it and moves or reaches in from the edge, and sleeves and gloves that pass."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,7 +8,22 @@ import numpy as np
 from scipy import ndimage
 
 from .decode import THREADS
-from .glimpse import WINDOW, corners, departures, evenly, follow, glimpse, grow, resize_mask, size_within, values_at
+from .glimpse import (
+    WINDOW,
+    border,
+    corners,
+    departures,
+    evenly,
+    follow,
+    glimpse,
+    grow,
+    opened,
+    pieces,
+    resize_mask,
+    size_within,
+    tints,
+    values_at,
+)
 from .types import Frames
 
 SIDE = 320  # pixels
@@ -26,6 +41,17 @@ JUDGED = 24  # frames in which motion is measured
 MOVING_SHARE = 0.3  # of a patch's points over time; a hand also rests
 LASTING = 0.8  # of the frames; the set would slide out of touch under a camera that gives it parallax
 FEWEST_POINTS = 10  # over time; fewer could all be slips
+WIDEST_ARM = 0.2  # of the picture's border; what runs along more is a table or a wall
+ARM_HOLD = 0.35  # of the object's rim
+ARM_STAYS = 0.3  # of the frames; a red picture on the wall slides out of touch sooner
+LEAST_REDNESS = 6  # CIELAB a; a warm grey has less
+OTHER_TINT = 0.15  # more than a shadow changes a pixel by
+CLOTH_SHARE = 0.35  # of a colour's pixels that pass; an arm also stays in one place for much of a clip
+THINNEST_CLOTH = 3  # pixels, halved; fine patterns in the set seem to pass as the camera drifts
+DRIFT, STAYING = (
+    8,
+    0.35,
+)  # pixels that a camera held still drifts by, and the share of the set's points found within them
 
 
 def find_hands(frames: Frames, chosen: np.ndarray, subject: np.ndarray) -> np.ndarray:
@@ -38,15 +64,19 @@ def find_hands(frames: Frames, chosen: np.ndarray, subject: np.ndarray) -> np.nd
         labs = np.stack(list(pool.map(smooth_lab, pictures)))
         palette = _passing_colours(labs[judged], objects[judged])
         patches = np.stack(list(pool.map(partial(_touching_skin, palette), labs, objects)), axis=1)
-    evidence = []
+    greys, evidence = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures], []
     for index, other in zip(judged, [*judged[1:], judged[-2]], strict=True):
         if (skin := patches[:, index].any(axis=0)).any():
-            before, after = (cv2.cvtColor(pictures[each], cv2.COLOR_RGB2GRAY) for each in (index, other))
-            evidence.append((index, *_skin_motion(before, after, skin, objects[index] | objects[other])))
+            evidence.append((index, *_skin_motion(greys[index], greys[other], skin, objects[index] | objects[other])))
+    found = np.any([_reaching_skin(labs, objects), *(_moving(level, evidence) for level in patches)], axis=0)
+    if _keeps_still([greys[index] for index in judged], objects[judged]):
+        cloth = _cloth_colours(np.stack([pictures[index] for index in judged]), labs[judged], objects[judged])
+        for lab, thing, hands in zip(labs, objects, found, strict=True):
+            hands |= _reaching(opened(cloth[_colour_bins(lab)] | hands, THINNEST_CLOTH), thing, hands)
     occluder = np.zeros_like(subject)
-    for index, hands in enumerate(np.any([_moving(level, evidence) for level in patches], axis=0)):
+    for index, (hands, thing) in enumerate(zip(found, objects, strict=True)):
         if hands.any():
-            occluder[index] = resize_mask(_near_object(hands, objects[index]), frames.size) & ~subject[index]
+            occluder[index] = resize_mask(_near_object(hands, thing), frames.size) & ~subject[index]
     return occluder
 
 
@@ -68,22 +98,73 @@ def _colour_bins(lab: np.ndarray) -> np.ndarray:
 
 def _passing_colours(labs: np.ndarray, objects: np.ndarray) -> np.ndarray:
     """Per colour bin, whether it comes and goes like a hand, rather than staying put like a pink table or a poster."""
-    ordered = np.sort(np.where(objects[..., None], np.int16(256), labs.astype(np.int16)), axis=0)
-    usual = np.take_along_axis(ordered, ((~objects).sum(axis=0) // 2)[None, ..., None], axis=0)
     skin = skin_coloured(labs) & ~objects
-    passing = (np.abs(labs[skin] - np.broadcast_to(usual, labs.shape)[skin]) > OTHER_COLOUR).any(axis=1)
-    bins = _colour_bins(labs[skin])
-    passed, seen = (np.bincount(each, minlength=np.prod(BINS)) for each in (bins[passing], bins))
-    return passed * len(bins) >= PASSING_SHARE * seen * passing.sum()
+    passing = (np.abs(_unusual(labs, objects)[skin]) > OTHER_COLOUR).any(axis=1)
+    passed, seen = _tally(labs[skin], passing)
+    return passed * len(passing) >= PASSING_SHARE * seen * passing.sum()
+
+
+def _cloth_colours(pictures: np.ndarray, labs: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Per colour bin, whether it is that of something which passes a camera that keeps fairly still."""
+    passing = np.linalg.norm(_unusual(tints(pictures), objects)[~objects], axis=1) > OTHER_TINT
+    passed, seen = _tally(labs[~objects], passing)
+    return passed > CLOTH_SHARE * seen
+
+
+def _unusual(colours: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Each pixel less its median over the frames in which the object does not cover it."""
+    ordered = np.sort(np.where(objects[..., None], np.float32(np.inf), colours.astype(np.float32)), axis=0)
+    return colours - np.take_along_axis(ordered, ((~objects).sum(axis=0) // 2)[None, ..., None], axis=0)
+
+
+def _tally(colours: np.ndarray, passing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per colour bin, how many of (n, 3) colours pass, and how many there are."""
+    bins = _colour_bins(colours)
+    return np.bincount(bins[passing], minlength=np.prod(BINS)), np.bincount(bins, minlength=np.prod(BINS))
+
+
+def _reaching_skin(labs: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """A hand may rest all through the clip, and its motion is hard to tell from a circling camera's."""
+    arms = np.zeros_like(objects)
+    for lab, subject, found in zip(labs, objects, arms, strict=True):
+        for arm in pieces(_reaching(skin_coloured(lab, YELLOWEST[1]), subject, found)):
+            if np.median(lab[arm, 1]) > 128 + LEAST_REDNESS:
+                found |= arm
+    return arms & (arms.any(axis=(1, 2)).mean() > ARM_STAYS)
+
+
+def _keeps_still(greys: list[np.ndarray], objects: np.ndarray) -> bool:
+    """The camera, judged by the set's points from the middle picture to the others."""
+    middle = len(greys) // 2
+    start = corners(greys[middle], ~grow(objects[middle], WINDOW // 2), 100)
+    ends = [follow(greys[middle], grey, start) for grey in greys]
+    stayed = [holds & (np.hypot(*(end - start).T) < DRIFT) for end, holds in ends]
+    return np.sum(stayed) >= STAYING * np.size(stayed)
+
+
+def _reaching(region: np.ndarray, subject: np.ndarray, hands: np.ndarray) -> np.ndarray:
+    """The patches of `region` that come from the picture's edge to the object, or that carry on from `hands`."""
+    region = opened(region & ~grow(subject, 1), THINNEST)
+    count, labels = cv2.connectedComponents(region.view(np.uint8))
+    held, entering, joined = (
+        np.bincount(each, minlength=count) / max(len(each), 1)
+        for each in (labels[_rim(subject)], border(labels), labels[hands])
+    )
+    reaches = (held > 0) & (held < ARM_HOLD) & (entering > 0)
+    return region & ((reaches | (joined > 0)) & (entering < WIDEST_ARM))[labels]
+
+
+def _rim(subject: np.ndarray) -> np.ndarray:
+    return grow(subject, TOUCH + 1) & ~grow(subject, TOUCH)
 
 
 def _touching_skin(palette: np.ndarray, lab: np.ndarray, subject: np.ndarray) -> np.ndarray:
     """A map for each of YELLOWEST."""
     allowed = palette[_colour_bins(lab)] & ~grow(subject, 1)
-    rim = grow(subject, TOUCH + 1) & ~grow(subject, TOUCH)
+    rim = _rim(subject)
     levels = []
     for limit in YELLOWEST:
-        skin = grow(grow(skin_coloured(lab, limit) & allowed, -THINNEST), THINNEST)
+        skin = opened(skin_coloured(lab, limit) & allowed, THINNEST)
         count, labels = cv2.connectedComponents(skin.view(np.uint8))
         held = np.bincount(labels[rim], minlength=count)
         levels.append(skin & ((held > 0) & (held < MOST_HELD * rim.sum()))[labels])
