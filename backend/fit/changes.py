@@ -8,12 +8,13 @@ from scipy.spatial import KDTree
 
 from ..geometry.polytopes import CYLINDER, ELLIPSOID
 from ..geometry.rigid import frame_about, invert, transform
-from ..solve.adjust import Evidence, fit_outlines, fit_tracks
+from ..solve.adjust import Evidence, Voids, fit_outlines, fit_tracks
 from ..solve.estimate import Estimate, boxes, carried, chosen, corners_of, walls_of
 from ..take.types import Primitives
 
 LARGE, WALL = 0.22, 0.04  # object radii: a half size past a handle's, and a wall's thickness
 CLOSED = 0.7  # share of a side that solids must cover for it to count as a wall
+OPEN = 0.002  # share of the voids that must lie behind a side for it to count as an opening
 CASE_FAVOUR = 3.0  # prices
 ROUNDING_PRICE = 0.25  # of a solid's price; a box is kept unless a round shape does this much better
 
@@ -110,14 +111,25 @@ def _bounds(solids: Primitives, radius: float) -> Iterator[tuple[np.ndarray, Pri
             yield large, boxes(part, rotation @ (local.min(0) + local.max(0)) / 2, rotation, np.ptp(local, axis=0) / 2)
 
 
-def cases(solids: Primitives, radius: float) -> Iterator[Change]:
+def cases(solids: Primitives, evidence: Evidence) -> Iterator[Change]:
     """A part's large solids as one box or as five walls, either of which is likelier than loose pieces."""
+    radius, voids = evidence.priors.radius, evidence.voids
     for large, box in _bounds(solids, radius):
         if len(large) > 1:
             yield Change(large.tolist(), box, -CASE_FAVOUR)
         for opening in range(6 * (box.half_size.min() > 2 * WALL * radius)):
+            if voids is not None and not _is_open(box, opening, voids):
+                continue
             sides = chosen(walls_of(box, WALL * radius), np.arange(6) != opening)
-            yield Change(large.tolist(), sides, -CASE_FAVOUR * (len(large) > 2) - 2)
+            yield Change(large.tolist(), sides, (-CASE_FAVOUR * (len(large) > 2) - 2) * (voids is not None))
+
+
+def _is_open(box: Primitives, side: int, voids: Voids) -> bool:
+    """Whether empty space was seen well inside the middle of that side."""
+    own = voids.points[voids.starts[box.part[0]] : voids.starts[box.part[0] + 1]]
+    local = (own - box.centre) @ box.rotation[0] / box.half_size
+    outward = local[:, side % 3] * (1 if side < 3 else -1)
+    return bool(((np.abs(local) < 0.85).all(1) & (outward > 0.2)).mean() > OPEN) if len(own) else False
 
 
 def closures(solids: Primitives, radius: float) -> Iterator[Change]:

@@ -8,6 +8,7 @@ import numpy as np
 from ..footage.glimpse import evenly
 from ..footage.tracks import TrackingView
 from ..footage.types import Depths, Frames, Masks, Tracks
+from ..geometry.rigid import transform
 from ..solve.adjust import Evidence, Freedom, Priors, adjust, everything, fit_outlines
 from ..solve.between import fill_in
 from ..solve.estimate import Estimate, joined
@@ -25,8 +26,9 @@ from .samples import Samples, surface_samples, voids_of, with_surer_parts
 SHAPE_VIEWS = 18
 OUTLINE_NOISE, SURFACE_NOISE = 0.008, 0.01  # object radii
 EVIDENCE_WEIGHT = 100.0  # of the outlines and of the surface, each as a whole
-MAX_OUTLINE_TRUST = 8.0  # times that, for masks that the model meets to a fraction of a pixel
+MAX_OUTLINE_TRUST = 4.0  # times that, for masks that the model meets to a fraction of a pixel
 VOID_WEIGHT = 100.0
+MOST_ROUGH_FITS, SETTLED = 3, 0.012  # and the object radii that a part's path may still change by in the last
 SOLID_PRICE = 0.015  # share of the cost that a solid must save
 SIGHTING_WEIGHT = 0.02  # a track's errors go together, and there are tens of thousands of sightings
 
@@ -63,7 +65,11 @@ def fit_measured(
     )
     footage = _Footage(motion, masks, depths, outlines, on_set)
     sightings = setting.sightings(tracks, depths, estimate)
-    estimate = _settled(footage, _shaped(footage, estimate, sightings, 0)[0], sightings, 10)
+    for _ in range(MOST_ROUGH_FITS):  # a joint that was far off has also carved its part badly
+        rough = _shaped(footage, estimate, sightings, 0)[0]
+        estimate = _settled(footage, rough, sightings, 10)
+        if _shift(rough, estimate) < SETTLED * setting.radius:
+            break
     report(0.25)
     closer = retrack(TrackingView(frames, masks), setting.cameras, estimate, setting.radius)
     precise = replace(setting, noise=setting.noise / 2).sightings(closer, depths, estimate, 4)
@@ -99,6 +105,17 @@ def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds:
     voids = voids_of(few, samples, setting.radius, SURFACE_NOISE, VOID_WEIGHT)
     few = remodel(few, Evidence(surface, outlines, footage.priors, voids), Freedom(solids=True), SOLID_PRICE, rounds)
     return replace(estimate, solids=few.solids), samples
+
+
+def _shift(before: Estimate, after: Estimate) -> float:
+    """The most that any solid's path has changed, on average over the clip."""
+    paths = [
+        transform(each.camera_from_parts()[before.solids.part], before.solids.centre[:, None])
+        for each in (before, after)
+    ]
+    return float(
+        np.linalg.norm(np.subtract(*(path - path.mean(1, keepdims=True) for path in paths)), axis=2).mean(1).max()
+    )
 
 
 def _on_surface(sightings: Sightings, setting: Setting, trust: float = 1.0) -> Sightings:

@@ -38,7 +38,7 @@ def remodel(estimate: Estimate, evidence: Evidence, freedom: Freedom, price: flo
     # Walls that nothing shows would wither under the pull to be compact.
     evidence = replace(evidence, priors=replace(evidence.priors, bulk=0.0))
     for _ in range(2 if rounds else 0):
-        estimate = _apply(estimate, evidence, list(cases(estimate.solids, evidence.priors.radius)), price)
+        estimate = _apply(estimate, evidence, list(cases(estimate.solids, evidence)), price)
     return _apply(estimate, evidence, list(closures(estimate.solids, evidence.priors.radius)), price)
 
 

@@ -45,7 +45,9 @@ def surface_samples(
     fits, owners = fit_tracks(solved, sightings), decisive_parts(part_errors(solved, sightings))
     eyes = invert(solved.camera_from_parts())[fits.part[:, None], sightings.runs - (0, 1), :3, 3]
     rays = unit(fits.points[:, None] - eyes)
-    measured = ((rays[:, 0] * rays[:, 1]).sum(1) < np.cos(MIN_PARALLAX)) | (sightings.seen[..., 3] > 0).any(1)
+    measured = ((rays[:, 0] * rays[:, 1]).sum(1) < np.cos(MIN_PARALLAX)) & ~sightings.stuck() | (
+        sightings.seen[..., 3] > 0
+    ).any(1)
     sound = measured & (fits.error < EXPLAINED)
     points = [fits.points[sound & (owners == part)] for part in range(len(solved.joints) + 1)]
 

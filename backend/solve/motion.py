@@ -26,7 +26,6 @@ from .single_view import solve_single_view
 
 ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
-STUCK = 4.0  # noises that a track must move in the picture
 POORLY_EXPLAINED = 0.25  # share of the sightings, in the worst stretch, below which the base may be moving
 SET_KEPT = 0.9  # share of the set's sightings that must still fit when the base is taken to stand still
 MOVING_BASE_GAIN = 1.25  # times as many sightings that a moving base must explain, since it is freer
@@ -117,9 +116,7 @@ def track_priors(setting: Setting, weight: float = 1.0) -> Priors:
 
 def _unstuck(resting: Estimate, tracks: Sightings) -> Sightings:
     """Without the tracks that keep their place in the picture as the object passes: dust, sensor noise, a logo."""
-    places = tracks.seen[..., :2]
-    extents = np.linalg.norm(np.nanmax(places, 1) - np.nanmin(places, 1), axis=1) * tracks.seen[..., 4].max(1)
-    return tracks.pick((extents > STUCK) | (fit_tracks(resting, tracks).error < EXPLAINED))
+    return tracks.pick(~tracks.stuck() | (fit_tracks(resting, tracks).error < EXPLAINED))
 
 
 def _from_tracks(

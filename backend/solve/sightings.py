@@ -13,6 +13,7 @@ from ..take.types import Cameras
 from .terms.tracks import Scales
 
 DEPTH_NOISE = 0.001  # of the distance; the least that given depth is trusted to
+STUCK = 4.0  # noises within which a track has not moved
 DEPTH_EDGE = 0.03  # of the distance; a larger step between neighbouring depth pixels is an edge
 
 
@@ -39,6 +40,11 @@ class Sightings:
     def overlap(self, start: int, stop: int) -> np.ndarray:
         """How many of those frames each track is seen in."""
         return np.count_nonzero(self.seen[:, start:stop, 4], axis=1)
+
+    def stuck(self) -> np.ndarray:
+        """Which tracks keep their place in the picture."""
+        extents = np.linalg.norm(np.nanmax(self.seen[..., :2], 1) - np.nanmin(self.seen[..., :2], 1), axis=1)
+        return extents * self.seen[..., 4].max(1) < STUCK
 
     def during(self, start: int, stop: int) -> "Sightings":
         """Every track must be seen in at least one of those frames."""
