@@ -8,7 +8,12 @@ import torch
 from kinerig.backend.raster import kernels
 from kinerig.backend.raster.threads import on_every_thread
 
-WHOLE_NUMBERS = {"width": "i32", "height": "i32", "count": "i32", "splats": "*i64", "starts": "*i64", "part": "*i64"}
+WHOLE_NUMBERS = {
+    **dict.fromkeys(["width", "height", "tile", "count", "words"], "i32"),
+    **dict.fromkeys(["splats", "starts", "spans", "part", "order", "unclaimed"], "*i64"),
+    "strips": "*i32",
+    "in_view": "*i1",
+}
 
 
 def test_workers_run_side_by_side():
@@ -37,12 +42,14 @@ def test_triton_compiles_every_kernel_for_cuda():
 
 def compile_for_cuda():
     import triton
-    from kinerig.backend.raster import projection_triton, silhouettes_triton, splats_triton
+    from kinerig.backend.raster import projection_triton, silhouettes_triton, splats_triton, tiles_triton
     from triton.backends.compiler import GPUTarget
 
     for kernel in (
         *(projection_triton.generated(16, is_backward) for is_backward in (False, True)),
         *(each for module in (splats_triton, silhouettes_triton) for each in (module.forward, module.backward)),
+        tiles_triton.mark,
+        tiles_triton.deal,
     ):
         source = triton.compiler.ASTSource(
             kernel, {name: WHOLE_NUMBERS.get(name, "*fp32") for name in kernel.arg_names}

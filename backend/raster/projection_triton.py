@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .projection import CAMERA_SLOPED, COLUMNS, recorded
+from .projection import CAMERA_COLUMNS, COLUMNS, recorded
 from .tape import Number, steps
 
 GROUP = 128  # splats to a program
@@ -32,21 +32,16 @@ class Project(torch.autograd.Function):
         context.save_for_backward(part, *inputs)
         footprints = inputs[0].new_empty(len(part), COLUMNS)
         kernel = generated(inputs[-1].shape[1] // 3, False)
-        kernel[(triton.cdiv(len(part), GROUP),)](len(part), part, *inputs, footprints)
+        kernel[(-(-len(part) // GROUP),)](len(part), part, *inputs, footprints)
         return footprints
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         part, cameras, *tables = context.saved_tensors
-        by_splat, results = cameras.new_empty(len(part), CAMERA_SLOPED), [torch.empty_like(table) for table in tables]
+        results = [torch.zeros_like(cameras), *map(torch.empty_like, tables)]
         kernel = generated(tables[-1].shape[1] // 3, True)
-        inputs = part, cameras, *tables, slopes[0].contiguous()
-        kernel[(triton.cdiv(len(part), GROUP),)](len(part), *inputs, by_splat, *results)
-        # As a product, because every thread would queue to add to the same few numbers.
-        members = part == torch.arange(len(cameras), device=part.device)[:, None]
-        by_camera = torch.zeros_like(cameras)
-        by_camera[:, :CAMERA_SLOPED] = members.float() @ by_splat
-        return None, by_camera, *results
+        kernel[(-(-len(part) // GROUP),)](len(part), part, cameras, *tables, slopes[0].contiguous(), *results)
+        return None, *results
 
 
 @cache
@@ -66,9 +61,15 @@ def generated(terms: int, is_backward: bool) -> Any:
         value = f"tl.load({places[number]})" if number in places else TEMPLATES[number.operation].format(*operands)
         body.append(f"{name} = {value}")
     for k, table in enumerate(written):
-        body += [
-            f"tl.store(written{k} + row * {len(table)} + {j}, {names[each]}, live)" for j, each in enumerate(table)
-        ]
+        if is_backward and k == 0:
+            # A program sums a camera's slopes first, or every thread would queue to add to the same few numbers.
+            body.append("for each in range(tl.min(camera), tl.max(camera) + 1):")
+            body.append("    own = live & (camera == each)")
+            line = "    tl.atomic_add(written0 + each * {width} + {j}, tl.sum(tl.where(own, {name}, 0)), sem='relaxed')"
+            body += [line.format(width=CAMERA_COLUMNS, j=j, name=names[each]) for j, each in enumerate(table)]
+        else:
+            line = "tl.store(written{k} + row * {width} + {j}, {name}, live)"
+            body += [line.format(k=k, width=len(table), j=j, name=names[each]) for j, each in enumerate(table)]
     tables = [f"read{k}" for k in range(len(read))] + [f"written{k}" for k in range(len(written))]
     name = f"project_{terms}_{'backward' if is_backward else 'forward'}"
     source = "\n    ".join([f"def {name}(count, part, {', '.join(tables)}):", *body]) + "\n"

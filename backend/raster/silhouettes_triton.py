@@ -40,7 +40,7 @@ class _Blend(torch.autograd.Function):
         return by_line, None, by_opacity, None
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["width", "height", "count"])
 def forward(width, height, count, starts, lines, opacities, clear):
     x, y, pixel, exists = tile_pixels(width, height)
     light = exists.to(tl.float32)
@@ -50,7 +50,7 @@ def forward(width, height, count, starts, lines, opacities, clear):
     tl.store(clear + tl.program_id(1).to(tl.int64) * width * height + pixel, light, exists)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["width", "height", "count"])
 def backward(width, height, count, starts, lines, opacities, by_logarithm, by_line, by_opacity):
     x, y, pixel, exists = tile_pixels(width, height)
     worth = tl.load(by_logarithm + tl.program_id(1).to(tl.int64) * width * height + pixel, exists, 0)

@@ -1,6 +1,7 @@
 """Differentiable Gaussian splats. docs/renderers.md gives the conventions."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -63,12 +64,12 @@ def render_splats(
     kernels = kernels_for(home)
     device = kernels.workplace(home)
     poses = camera_from_world.reshape(-1, 16)[:, :12].to(device)
-    view = torch.cat([lens.to(device), poses.new_tensor([*size, near, not one_sided])])
+    view = torch.cat([lens.to(device), _constants(device, *size, near, not one_sided)])
     cameras = torch.cat([poses, view.expand(len(poses), -1)], 1).float()
     columns = splats.means, splats.rotations, splats.scales, splats.opacities[:, None], splats.harmonics
     tables = tuple(values.flatten(1).to(device) for values in columns)
-    part = torch.zeros(len(splats.means), dtype=torch.int64, device=device) if part is None else part.to(device)
     _check(part, cameras, tables, near)
+    part = torch.zeros(len(splats.means), dtype=torch.int64, device=device) if part is None else part.to(device)
     footprints = kernels.splats.project(part, cameras, *tables)
     screen_gradients = splats.means.new_zeros(len(footprints), 2)
 
@@ -81,14 +82,24 @@ def render_splats(
     return Rendering(colour, depth, alpha, in_view, screen_gradients)
 
 
-def _check(part: Tensor, cameras: Tensor, tables: tuple[Tensor, ...], near: float) -> None:
+@lru_cache
+def _constants(device: torch.device, *values: float) -> Tensor:
+    """Kept, because a copy to a GPU waits for all the work before it."""
+    return torch.tensor(values, dtype=torch.float32, device=device)
+
+
+def _check(part: Tensor | None, cameras: Tensor, tables: tuple[Tensor, ...], near: float) -> None:
     """The kernels trust all of this, and would otherwise reach outside the tensors."""
     widths = [table.shape[1] for table in tables]
     if widths[:4] != [3, 9, 3, 1] or widths[4] not in (3, 12, 27, 48) or cameras.shape[1] != CAMERA_COLUMNS:
         raise ValueError("The splats and the lens must have the documented shapes.")
     if not near > 0:
         raise ValueError("The near limit must be positive.")
-    if any(len(table) != len(part) or table.dtype != torch.float32 for table in tables):
+    if any(len(table) != len(tables[0]) or table.dtype != torch.float32 for table in tables):
         raise ValueError("The splats' tensors must be float32 and equally long.")
-    if part.dtype != torch.int64 or part.ndim != 1 or not part.equal(part.clamp(0, len(cameras) - 1)):
+    if not len(cameras):
+        raise ValueError("There must be a camera matrix.")
+    if part is not None and not (
+        part.dtype == torch.int64 and part.shape == tables[0].shape[:1] and part.equal(part.clamp(0, len(cameras) - 1))
+    ):
         raise ValueError("Each splat's part must be the int64 index of a camera matrix.")

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from . import projection
 from .projection_triton import Project
-from .splats_reference import sort_into_tiles
+from .tiles_triton import sort_into_tiles
 
 TILE = tl.constexpr(16)  # pixels a side
 CHUNK = tl.constexpr(8)  # splats at a time; with more, the gradient runs out of registers
+WARPS = 4
 X, Y, ACROSS, SHEAR, DOWN, OPACITY, RED, GREEN, BLUE, DEPTH = map(tl.constexpr, range(projection.SLOPED))
 COLUMNS, FAINTEST, DARKEST = map(tl.constexpr, (projection.COLUMNS, projection.FAINTEST, projection.DARKEST))
 
@@ -23,24 +24,25 @@ project = Project.apply
 
 
 def composite(footprints: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    splats, starts, in_view = sort_into_tiles(footprints, size, TILE.value)
-    colour, depth, alpha = _Composite.apply(footprints, splats, starts, size)
+    splats, spans, in_view = sort_into_tiles(footprints.detach(), size, TILE.value)
+    colour, depth, alpha = _Composite.apply(footprints, splats, spans, size)
     return colour, depth, alpha, in_view
 
 
 class _Composite(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, footprints: Tensor, splats: Tensor, starts: Tensor, size: tuple[int, int]) -> Any:
+    def forward(context: Any, footprints: Tensor, splats: Tensor, spans: Tensor, size: tuple[int, int]) -> Any:
         pictures = tuple(footprints.new_empty(*size[::-1], *channels) for channels in ((3,), (), ()))
-        forward[(len(starts) - 1,)](*size, splats, starts, footprints, *pictures)
-        context.save_for_backward(splats, starts, footprints, *pictures)
+        forward[(len(spans),)](*size, splats, spans, footprints, *pictures, num_warps=WARPS)
+        context.save_for_backward(splats, spans, footprints, *pictures)
         return pictures
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
-        _, starts, footprints, _, _, alpha = saved = context.saved_tensors
+        _, spans, footprints, _, _, alpha = saved = context.saved_tensors
         result = torch.zeros_like(footprints)
-        backward[(len(starts) - 1,)](*alpha.shape[::-1], *saved, *(slope.contiguous() for slope in slopes), result)
+        inputs = *alpha.shape[::-1], *saved, *(slope.contiguous() for slope in slopes)
+        backward[(len(spans),)](*inputs, result, num_warps=WARPS)
         return result, None, None, None
 
 
@@ -52,16 +54,16 @@ def tile_pixels(width, height):
     return i + 0.5, j + 0.5, j * width + i, (i < width) & (j < height)
 
 
-@triton.jit
-def forward(width, height, splats, starts, footprints, colour, depth, alpha):
+@triton.jit(do_not_specialize=["width", "height"])
+def forward(width, height, splats, spans, footprints, colour, depth, alpha):
     x, y, pixel, exists = tile_pixels(width, height)
     light = exists.to(tl.float32)
     red, green, blue, distance = 0 * light, 0 * light, 0 * light, 0 * light
-    entry, end = tl.load(starts + tl.program_id(0)), tl.load(starts + tl.program_id(0) + 1)
+    entry, end = tl.load(spans + 2 * tl.program_id(0)), tl.load(spans + 2 * tl.program_id(0) + 1)
     while (entry < end) & (tl.max(light) > DARKEST):
         offset, listed = _chunk(splats, entry, end)
         row = footprints + offset
-        _share, weight, light, _dx, _dy, _u = _cover(row, listed, x, y, light)
+        _odds, weight, light, _dx, _dy, _u = _cover(row, listed, x, y, light)
         red += tl.sum(weight * _column(row, RED), 0)
         green += tl.sum(weight * _column(row, GREEN), 0)
         blue += tl.sum(weight * _column(row, BLUE), 0)
@@ -74,8 +76,8 @@ def forward(width, height, splats, starts, footprints, colour, depth, alpha):
     tl.store(alpha + pixel, 1 - light, exists)
 
 
-@triton.jit
-def backward(width, height, splats, starts, footprints, colour, depth, alpha, by_colour, by_depth, by_alpha, slopes):
+@triton.jit(do_not_specialize=["width", "height"])
+def backward(width, height, splats, spans, footprints, colour, depth, alpha, by_colour, by_depth, by_alpha, slopes):
     x, y, pixel, exists = tile_pixels(width, height)
     light, pixel = exists.to(tl.float32), tl.where(exists, pixel, 0)
     r, g, b = tl.load(by_colour + 3 * pixel), tl.load(by_colour + 3 * pixel + 1), tl.load(by_colour + 3 * pixel + 2)
@@ -83,14 +85,14 @@ def backward(width, height, splats, starts, footprints, colour, depth, alpha, by
     # What the loss gets from all that lies behind the splats so far.
     rest = r * tl.load(colour + 3 * pixel) + g * tl.load(colour + 3 * pixel + 1) + b * tl.load(colour + 3 * pixel + 2)
     rest = light * (rest + d * tl.load(depth + pixel) - tl.load(by_alpha + pixel) * (1 - tl.load(alpha + pixel)))
-    entry, end = tl.load(starts + tl.program_id(0)), tl.load(starts + tl.program_id(0) + 1)
+    entry, end = tl.load(spans + 2 * tl.program_id(0)), tl.load(spans + 2 * tl.program_id(0) + 1)
     while (entry < end) & (tl.max(light) > DARKEST):
         offset, listed = _chunk(splats, entry, end)
         row, out = footprints + offset, slopes + offset
-        cover, weight, light, dx, dy, u = _cover(row, listed, x, y, light)
+        odds, weight, light, dx, dy, u = _cover(row, listed, x, y, light)
         worth = r * _column(row, RED) + g * _column(row, GREEN) + b * _column(row, BLUE) + d * _column(row, DEPTH)
         worth *= weight
-        slope = worth - (rest - tl.cumsum(worth, 0)) * cover / (1 - cover)  # per logarithm of the cover
+        slope = worth - (rest - tl.cumsum(worth, 0)) * odds  # per logarithm of the cover
         rest -= tl.sum(worth, 0)
         by_u, by_v = -2 * slope * u, -2 * slope * _column(row, DOWN) * dy
         _add(out + X, -by_u * _column(row, ACROSS), listed)
@@ -115,13 +117,14 @@ def _chunk(splats, entry, end):
 
 @triton.jit
 def _cover(row, listed, x, y, light):
-    """Per splat and pixel: the share of light that it takes, and how much that is. Then the light left, and steps."""
+    """Per splat and pixel: the light that it takes, per light that it passes and in all. Then what is left."""
     dx, dy = x - _column(row, X), y - _column(row, Y)
     u, v = _column(row, ACROSS) * dx + _column(row, SHEAR) * dy, _column(row, DOWN) * dy
     cover = _column(row, OPACITY) * tl.exp(-u * u - v * v)
     cover = tl.where((cover > FAINTEST) & listed[:, None], cover, 0)
     left = light * tl.cumprod(1 - cover, 0)
-    return cover, left * cover / (1 - cover), tl.min(left, 0), dx, dy, u
+    odds = cover / (1 - cover)
+    return odds, left * odds, tl.min(left, 0), dx, dy, u
 
 
 @triton.jit
