@@ -25,7 +25,7 @@ POLL_SECONDS = 0.1  # between looks at a job: smooth for a progress bar, and no 
 @dataclass(frozen=True)
 class Progress:
     stage: str
-    fraction: float | None  # of the whole job; None while it waits for the user
+    fraction: float  # of the whole job
     seconds_left: float | None = None
     notes: tuple[str, ...] = ()  # all so far
 

@@ -81,14 +81,14 @@ def main_button(layout: bpy.types.UILayout, operator: str, icon: str) -> bpy.typ
 
 
 def draw_status(layout: bpy.types.UILayout) -> None:
-    if (progress := status.progress) is not None and progress.fraction is None:
-        paragraph(layout.box(), progress.stage)
-    elif progress is not None:
+    if status.listener is not None:
+        return  # the picture's caption says what to do
+    if (progress := status.progress) is not None:
         layout.progress(factor=progress.fraction, text=progress.stage)
         row = layout.row()
         row.label(text=time_left(progress))
         row.operator("kinerig.cancel", icon="X")
-        for note in progress.notes:
+        for note in () if status.is_correction else progress.notes:  # a rig shows its own
             paragraph(layout, note, "INFO")
     elif status.message:
         box = layout.box()

@@ -43,7 +43,7 @@ class Picker:
                     self.image.filepath = str((yield from fetch(frame)))
                     self.frame, self.shade = frame, None
                     self.view.tag_redraw()
-                yield Progress("Waiting for your mark", None)
+                yield Progress("Waiting for your mark", 0)
         finally:
             status.listener = None
             bpy.types.SpaceView3D.draw_handler_remove(handler, "WINDOW")
@@ -80,7 +80,7 @@ class Picker:
     def paint(self) -> None:
         if bpy.context.region != self.view:
             return
-        shown, mask = self.placement(), self.outlines and self.outlines.on(self.frame)
+        shown, mask = self.placement(), None if self.outlines is None else self.outlines.on(self.frame)
         fill(BACKDROP, 0, 0, self.view.width, self.view.height)
         draw_picture(gpu.texture.from_image(self.image), shown)
         gpu.state.blend_set("ALPHA")

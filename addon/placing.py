@@ -102,7 +102,7 @@ def take_views(rig: Rig, old: bpy.types.Object) -> None:
         if old_camera is not None and holder.camera == old_camera:
             holder.camera = rig.camera
     for view in views():
-        if view.local_view and old.local_view_get(view):
+        if view.local_view and old.visible_get(viewport=view):
             for member in members(rig.armature):
                 member.local_view_set(view, True)
 

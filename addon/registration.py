@@ -3,6 +3,7 @@
 import bpy
 
 from . import corrections, operators, panel, record, rig_panels, settings
+from .history import HANDLERS
 from .running import status
 
 register_classes, unregister_classes = bpy.utils.register_classes_factory(
@@ -41,9 +42,13 @@ def register() -> None:
     register_classes()
     bpy.types.Scene.kinerig = bpy.props.PointerProperty(type=settings.Inputs)
     bpy.types.Object.kinerig = bpy.props.PointerProperty(type=record.Record)
+    for event, handler in HANDLERS:
+        event.append(handler)
 
 
 def unregister() -> None:
     status.end()
+    for event, handler in HANDLERS:
+        event.remove(handler)
     del bpy.types.Scene.kinerig, bpy.types.Object.kinerig
     unregister_classes()

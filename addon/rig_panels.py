@@ -10,7 +10,7 @@ from .recipes import corrections
 from .record import UNKNOWN, WHOLE, Record, Remark, active_rig
 from .running import status
 from .settings import as_path
-from .widgets import Sidebar, draw_tuning, paragraph
+from .widgets import ICON_WIDTH, Sidebar, draw_tuning, paragraph
 
 
 class RigPanel(Sidebar):
@@ -101,18 +101,23 @@ class CorrectPanel(RigPanel, bpy.types.Panel):
         row = layout.row(align=True)
         row.operator("kinerig.correct_mask")
         row.operator("kinerig.add_joint")
+        draw_corrections(layout, record)
         header, settings = layout.panel("kinerig_rig_settings", default_closed=True)
         header.label(text="Frames and Settings")
         if settings is not None:
             settings.row().prop(record.tuning, "quality", expand=True)
             draw_tuning(settings, record.tuning, record.recipe())
             settings.operator("kinerig.apply_settings", icon="FILE_REFRESH")
-        if listed := corrections(record.recipe().hints, len(record.joints)):
-            made = layout.box().column(align=True)
-            for index, correction in enumerate(listed):
-                row = made.row()
-                paragraph(row, correction.label, beside=20)
-                row.operator("kinerig.remove_correction", text="", icon="X", emboss=False).index = index
+
+
+def draw_corrections(layout: bpy.types.UILayout, record: Record) -> None:
+    if listed := corrections(record.recipe().hints, len(record.joints)):
+        layout.label(text="Corrections so far")
+        made = layout.box().column(align=True)
+        for index, correction in enumerate(listed):
+            row = made.row()
+            paragraph(row, correction.label, beside=ICON_WIDTH)
+            row.operator("kinerig.remove_correction", text="", icon="X", emboss=False).index = index
 
 
 def draw_joint_buttons(layout: bpy.types.UILayout, number: int, current: str) -> None:

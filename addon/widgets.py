@@ -1,6 +1,8 @@
 """What the panels share."""
 
 import textwrap
+from bisect import bisect
+from collections.abc import Callable
 
 import blf
 import bpy
@@ -12,7 +14,6 @@ from .settings import Tuning
 
 SIDE_PADDING = 62  # interface pixels that the tabs, margins and a box take from a sidebar's width
 ICON_WIDTH = 24  # interface pixels
-NARROW_LETTER = 4.5  # interface pixels: no sentence's letters are narrower than this on average
 
 
 class Sidebar:
@@ -21,15 +22,22 @@ class Sidebar:
     bl_region_type = "UI"
 
 
+def wrap(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Each line takes as many letters as fit, since they differ in width."""
+    lines, rest = [], " ".join(text.split())
+    while rest:
+        letters = bisect([rest[:end] for end in range(1, len(rest) + 1)], False, key=lambda start: not fits(start))
+        lines.append(textwrap.wrap(rest, max(letters, 1))[0])
+        rest = rest.removeprefix(lines[-1]).lstrip()
+    return lines
+
+
 def paragraph(layout: bpy.types.UILayout, text: str, icon: str = "NONE", beside: float = 0) -> None:
     """Blender's labels do not wrap. `beside` is the interface pixels that other things take from the line."""
     context, scale = bpy.context, interface_scale()
     width = context.region.width - scale * (SIDE_PADDING + beside + ICON_WIDTH * (icon != "NONE"))
     blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
-    for letters in range(max(int(width / scale / NARROW_LETTER), 1), 0, -1):
-        lines = textwrap.wrap(text, letters)
-        if all(blf.dimensions(0, line)[0] <= width for line in lines):
-            break
+    lines = wrap(text, lambda line: blf.dimensions(0, line)[0] <= width)
     column = layout.column(align=True)
     column.scale_y = 0.8 if len(lines) > 1 else 1
     for row, line in enumerate(lines):

@@ -131,6 +131,18 @@ def test_a_correction_replaces_the_rig_where_it_stands_in_one_undo_step(tmp_path
     assert hint_words(last_recipe(tmp_path).hints) == ["--edit=2:flip"]
 
 
+def test_a_view_over_the_footage_outlasts_a_correction_and_its_undo():
+    area = next(area for area in bpy.context.screen.areas if area.type == "VIEW_3D")
+    with bpy.context.temp_override(area=area, region=area.regions[-1]):
+        bpy.ops.kinerig.view_footage()
+    bpy.ops.ed.undo_push()
+    for step in (lambda: bpy.ops.kinerig.flip_joint("EXEC_DEFAULT", True), bpy.ops.ed.undo, bpy.ops.ed.redo):
+        step()
+        assert area.spaces.active.camera.parent == the_armature()
+        assert shape().visible_get(viewport=area.spaces.active)
+    assert module("running").status.message == ""
+
+
 def shape():
     return bpy.data.objects["Hinge 1 shape 1"]
 
@@ -208,6 +220,12 @@ def test_a_refused_correction_leaves_the_rig_and_its_list(tmp_path, take):
     with pytest.raises(RuntimeError, match="another video's take"):
         bpy.ops.kinerig.flip_joint()
     assert (names(), the_armature(), old.kinerig.recipe().hints.edits) == (before, old, ())
+
+
+def test_wrapping_fills_lines_and_loses_no_letter():
+    lines = module("widgets").wrap("Film it  again, from /a/very/long/path/to/it.", lambda line: len(line) <= 14)
+    assert lines[0] == "Film it again," and max(map(len, lines)) == 14
+    assert "".join(lines).replace(" ", "") == "Filmitagain,from/a/very/long/path/to/it."
 
 
 def shown():

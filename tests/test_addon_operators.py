@@ -176,7 +176,7 @@ def test_import_needs_no_backend_and_viewing_it_leaves_the_scenes_camera(tmp_pat
         bpy.ops.kinerig.view_footage()
         assert area.spaces.active.camera.parent == the_armature()
         assert bpy.context.scene.camera == own_camera
-        assert not bpy.data.objects["Cube"].local_view_get(area.spaces.active)
+        assert not bpy.data.objects["Cube"].visible_get(viewport=area.spaces.active)
         bpy.ops.kinerig.view_footage()
     assert area.spaces.active.camera == bpy.context.scene.camera == own_camera
     with pytest.raises(RuntimeError, match="lost its preview"):
