@@ -1,5 +1,6 @@
 """The installed extension's operators, against a scripted backend that speaks the protocol."""
 
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +10,6 @@ import pytest
 from blender_extension import EXTENSION, OBEDIENT, module, script_backend, stored_take
 from blender_takes import FRAMES, shown_vertices, the_armature, true_vertices
 from bpy_extras.object_utils import world_to_camera_view
-from kinerig.backend.footage.given_cameras import read_cameras
 from kinerig.backend.geometry.camera import project
 from kinerig.backend.geometry.rigid import invert, transform
 from kinerig.backend.take.hints import Hints, Recipe
@@ -75,13 +75,14 @@ def test_a_tracked_camera_is_given_as_blender_sees_through_it(tmp_path, inputs, 
     bpy.ops.kinerig.reconstruct()
     assert (scene.frame_current, scene.camera) == (3, camera)
     recipe = read_take(tmp_path / "take").recipe
-    given, _ = read_cameras(Path(recipe.cameras), size, ())
-    assert len(given.lens) == FRAMES and recipe.hints.focal is None
+    given = json.loads(Path(recipe.cameras).read_bytes())
+    assert (given["w"], given["h"], len(given["frames"]), recipe.hints.focal) == (*size, FRAMES, None)
     scene.render.resolution_x, scene.render.resolution_y = size
-    for frame in range(FRAMES):
+    for frame, entry in enumerate(given["frames"]):
         scene.frame_set(11 + frame)
         shares = np.array([world_to_camera_view(scene, camera, Vector(point))[:2] for point in points])
-        pixels = project(given.lens[frame], transform(invert(given.world_from_camera[frame]), points))
+        lens = np.array([entry[name] for name in ("fl_x", "fl_y", "cx", "cy")])
+        pixels = project(lens, transform(invert(np.array(entry["transform_matrix"])), points) * (1, -1, -1))
         assert pixels == pytest.approx((shares * (1, -1) + (0, 1)) * size, abs=1e-3)
         assert shown_vertices(the_armature()) == pytest.approx(true_vertices(take, frame), abs=2e-5)
 

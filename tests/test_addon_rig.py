@@ -7,6 +7,7 @@ import pytest
 from blender_takes import FRAMES, PAINT, chain_take, shown_vertices, the_armature, true_vertices, vertex_parts
 from bpy_extras.object_utils import world_to_camera_view
 from kinerig.addon.blend_file import write_blend
+from kinerig.addon.keys import curves
 from kinerig.addon.rig import build_rig
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.geometry.camera import project
@@ -98,7 +99,7 @@ def test_a_free_part_has_six_keyed_channels_and_carries_its_children_without_fli
     scene = exported(take, tmp_path)
     bone, turns = the_armature().pose.bones["Free 1"], []
     assert not any([*bone.lock_location, *bone.lock_rotation, *bone.constraints])
-    assert sum("Free 1" in curve.data_path for curve in the_armature().animation_data.action.fcurves) == 3 + 4
+    assert sum("Free 1" in curve.data_path for curve in curves(the_armature())) == 3 + 4
     for frame in range(FRAMES):
         scene.frame_set(frame + 1)
         turns.append(np.array(bone.rotation_quaternion))
