@@ -202,5 +202,7 @@ def main() -> None:
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
     # Threads that spin for long while they wait make the model four times slower beside a busy Blender.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    # The solver's matrices are too small to share out, and it runs threads of its own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
     app(prog_name="kinerig")

@@ -1,6 +1,7 @@
 """Point tracks on the object and on the set around it."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -28,31 +29,34 @@ def tracking_size(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def find_tracks(frames: Frames, masks: Masks, report: Callable[[float], None]) -> Tracks:
-    """Patches are born going forwards; then they are followed backwards from their births too."""
     view = TrackingView(frames, masks)
-    flock = _Flock(view)
-    births: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = {}
-    on_subject: list[bool] = []
-    last_birth = -BIRTH_INTERVAL
-    for frame in range(frames.count):
-        flock.advance(frame)
+    with ThreadPoolExecutor(1) as pool:
+        meanwhile = pool.submit(_sweep, view, False, lambda _: None)
+        (on_object, count), (on_set, others) = _sweep(view, True, report), meanwhile.result()
+    on_set[:, 0] += count
+    return collect([on_object, on_set], np.arange(count + others) < count, np.divide(frames.size, view.size))
+
+
+def _sweep(view: "TrackingView", subject: bool, report: Callable[[float], None]) -> tuple[np.ndarray, int]:
+    """Patches are born going forwards, then followed backwards too. Returns rows of `sighted`, and how many ids."""
+    forwards, backwards, count = _Flock(view, subject), _Flock(view, subject), view.frames.count
+    births: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    last_birth, total = -BIRTH_INTERVAL, 0
+    for frame in range(count):
+        forwards.advance(frame)
         due = frame - last_birth >= BIRTH_INTERVAL
-        wanted = [True] * (frame in view.mask_index and (due or not view.all_masked))
-        for subject in wanted + [False] * (frame % BIRTH_INTERVAL == 0):
-            centres = flock.vacancies(frame, subject)
-            ids, centres = flock.add(frame, subject, centres, len(on_subject) + np.arange(len(centres)))
-            on_subject += [subject] * (int(ids.max(initial=len(on_subject) - 1)) + 1 - len(on_subject))
-            flock.note(frame, np.isin(flock.ids, ids), np.full(len(flock.ids), np.nan))
-            births[frame, subject], last_birth = (centres, ids), frame if subject else last_birth
-        report(0.65 * frame / frames.count)
-    backwards = _Flock(view)
-    for frame in reversed(range(frames.count)):
+        if frame in view.mask_index and (due or not view.all_masked) if subject else due:
+            centres = forwards.vacancies(frame)
+            births[frame] = forwards.add(frame, total + np.arange(len(centres)), centres)
+            forwards.note(frame, forwards.ids >= total, np.full(len(forwards.ids), np.nan))
+            last_birth, total = frame, total + len(centres)
+        report(0.6 * frame / count)
+    for frame in reversed(range(count)):
         backwards.advance(frame)
-        for subject in (True, False):
-            if (frame, subject) in births:
-                backwards.add(frame, subject, *births[frame, subject])
-        report(1 - 0.35 * frame / frames.count)
-    return collect(flock.sightings + backwards.sightings, np.array(on_subject, bool), np.divide(frames.size, view.size))
+        if frame in births:
+            backwards.add(frame, *births[frame])
+        report(1 - 0.4 * frame / count)
+    return np.vstack(forwards.sightings + backwards.sightings), total
 
 
 class TrackingView:
@@ -76,13 +80,13 @@ class TrackingView:
 
 
 class _Flock:
-    """The patches that are alive during one sweep through the clip."""
+    """The patches on the object, or else on the set, that are alive during one sweep through the clip."""
 
-    def __init__(self, view: TrackingView) -> None:
-        self.view = view
+    def __init__(self, view: TrackingView, subject: bool) -> None:
+        self.view, self.subject = view, subject
         self.grey = self.picture = np.zeros((1, 1), np.float32)
         self.patches = cut_patches(self.picture, self.picture, np.zeros((0, 2), int), WARP_STIFFNESS)[0]
-        self.ids, self.on_subject = np.zeros(0, int), np.zeros(0, bool)
+        self.ids = np.zeros(0, int)
         self.sightings: list[np.ndarray] = []
 
     def advance(self, frame: int) -> None:
@@ -102,36 +106,35 @@ class _Flock:
         if frame in self.view.mask_index:
             columns, rows = (self.patches.warp[:, :, 2] * alive[:, None]).round().astype(int).T
             inside = cv2.dilate(self.view.region(frame, True), np.ones((5, 5), np.uint8))[rows, columns] > 0
-            alive &= inside == self.on_subject
+            alive &= inside == self.subject
         self.patches = Patches(*(field[alive] for field in self.patches))
-        self.ids, self.on_subject = self.ids[alive], self.on_subject[alive]
+        self.ids = self.ids[alive]
         self.note(frame, np.ones(len(self.ids), bool), match[alive])
 
     def note(self, frame: int, which: np.ndarray, match: np.ndarray) -> None:
         self.sightings.append(sighted(self.patches, self.ids, frame, match)[which])
 
-    def vacancies(self, frame: int, subject: bool) -> np.ndarray:
+    def vacancies(self, frame: int) -> np.ndarray:
         """Corners, in whole pixels, where no patch is yet."""
-        most, mine = SUBJECT_TRACKS if subject else SET_TRACKS, self.on_subject == subject
-        free = np.pad(self.view.region(frame, subject)[BORDER:-BORDER, BORDER:-BORDER], BORDER)
+        most = SUBJECT_TRACKS if self.subject else SET_TRACKS
+        free = np.pad(self.view.region(frame, self.subject)[BORDER:-BORDER, BORDER:-BORDER], BORDER)
         spacing = max(4, round(np.sqrt(free.sum() / most) * 0.9))
         left, top, width, height = cv2.boundingRect(free)
-        if mine.sum() >= most or not width:
+        if len(self.ids) >= most or not width:
             return np.zeros((0, 2), int)
-        for x, y in self.patches.warp[mine, :, 2].round().astype(int).tolist():
+        for x, y in self.patches.warp[:, :, 2].round().astype(int).tolist():
             cv2.circle(free, (x, y), spacing, (0,), -1)
         crop = np.s_[top - 3 : top + height + 3, left - 3 : left + width + 3]
         corners = cv2.goodFeaturesToTrack(
-            self.picture[crop], int(most - mine.sum()), 1e-4, spacing, mask=free[crop], blockSize=3
+            self.picture[crop], most - len(self.ids), 1e-4, spacing, mask=free[crop], blockSize=3
         )
         return np.zeros((0, 2), int) if corners is None else corners[:, 0].astype(int) + np.array([left - 3, top - 3])
 
-    def add(self, frame: int, subject: bool, centres: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def add(self, frame: int, ids: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Start the patches that have enough texture, and return their ids and centres."""
-        born, keep = cut_patches(self.picture, self.view.region(frame, subject), centres, WARP_STIFFNESS)
+        born, keep = cut_patches(self.picture, self.view.region(frame, self.subject), centres, WARP_STIFFNESS)
         self.patches = Patches(*(np.concatenate([old, new[keep]]) for old, new in zip(self.patches, born, strict=True)))
         self.ids = np.concatenate([self.ids, ids[keep]])
-        self.on_subject = np.concatenate([self.on_subject, np.full(keep.sum(), subject)])
         return ids[keep], centres[keep]
 
 

@@ -14,7 +14,16 @@ from ..take.types import Joint, JointKind
 from .adjust import Evidence, Freedom, adjust, fit_tracks
 from .estimate import Estimate
 from .growth import grow
-from .membership import EXPLAINED, MIN_TRACKS, NEAR_MISS, Search, decisive_parts, part_errors, with_neighbours
+from .membership import (
+    EXPLAINED,
+    MIN_SUPPORT,
+    MIN_TRACKS,
+    NEAR_MISS,
+    Search,
+    decisive_parts,
+    part_errors,
+    with_neighbours,
+)
 from .revise import absorbing, revise, without_weak_joints
 from .sightings import Sightings
 
@@ -73,9 +82,10 @@ def _next_joint(search: Search, estimate: Estimate, rng: np.random.Generator) ->
         return search.cost(before) - search.cost(np.minimum(before, after))
 
     loose = (before > EXPLAINED) & (tracks.lengths >= min(4, len(estimate.frames)))
-    fresh, best, best_gain = loose.astype(float), None, 0.0
+    fresh, best, best_gain = (loose & (before > NEAR_MISS)).astype(float), None, 0.0
     for _ in range(SEEDS):
-        if np.count_nonzero(fresh) < MIN_TRACKS or best_gain > 0.4 * gain(np.where(fresh > 0, 0.3, np.inf)):
+        too_few = np.count_nonzero(fresh) < MIN_TRACKS or fresh @ tracks.lengths < MIN_SUPPORT * tracks.lengths.sum()
+        if too_few or best_gain > 0.4 * gain(np.where(fresh > 0, 0.3, np.inf)):
             break
         start, stop, neighbours = _neighbourhood(tracks, loose, fresh, before, rng)
         fresh[neighbours] = 0
