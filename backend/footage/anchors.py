@@ -30,6 +30,7 @@ class Anchors:
     def __init__(self, frames: Frames, frame: int, mask: np.ndarray) -> None:
         self._frames, self._size = frames, size_within(frames, SIDE)
         self._frame, self._grey = frame, glimpse(frames, frame, self._size)
+        self._points: np.ndarray
         self.renew(mask)
 
     def points(self) -> np.ndarray:

@@ -10,14 +10,15 @@ from .sam import Answer, View
 SMALLEST_PIECE = 0.01  # of the object's area
 SOME_CELLS = 20  # that must share a colour for it to be the background's
 SAME_TINT = 0.03
+THIN = 3  # cells, halved; the model hesitates over a rod too, whose cells take on the colour behind it
 HESITANT = 2.5  # logit; the model gives the object's own surface twice as much
 
 
 def without_gaps(view: View, answer: Answer) -> Answer:
     """Left in, the table seen between a chair's back and its seat would be remembered, and grow surer each frame."""
     hesitant = answer.cells & (answer.logits < 2 * HESITANT)
-    logits = answer.logits
-    for piece in sizeable_pieces(hesitant & (tint_novelty(view, hesitant, ~grow(answer.cells, 3)) < SAME_TINT), answer):
+    logits, novelty = answer.logits, tint_novelty(view, hesitant, ~grow(answer.cells, 3))
+    for piece in sizeable_pieces(opened(novelty < SAME_TINT, THIN), answer):
         if np.median(logits[piece]) < HESITANT and not thing_at(view, piece).is_within(answer.cells):
             logits = np.where(grow(piece, 2), logits - 2 * HESITANT, logits)
     return Answer(logits, answer.score)

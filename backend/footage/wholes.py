@@ -9,7 +9,7 @@ import numpy as np
 from .boxed import thing_in_box
 from .follower import Views
 from .glimpse import border, extent, grow, resize_mask, spread, tidy, values_at
-from .hands import skin_coloured, smooth_lab
+from .hands import WIDEST_ARM, skin_coloured, smooth_lab
 from .sam import Answer, View
 
 UNSEEN_VOTES = 1  # for every thing, since a thin one seen from a circling camera holds no point for long
@@ -19,7 +19,7 @@ MOST_BORDER = 0.08  # of the picture's border; what runs along more is most ofte
 SEEDS, ROUNDS = 14, 3  # boxes tried at a time, and how often the best thing is offered its neighbours
 # A box moves one of its sides out by these shares of its length, in search of a base that no point fell on.
 STRETCHES = np.concatenate([share * np.diag([-1, -1, 1, 1]) for share in (0.5, 1.5)]).reshape(-1, 2, 2)
-WIDEST_ARM, BARE, FINGERED = 0.2, 0.5, 0.9  # an arm's share of the picture's border, of skin, and of its hull
+BARE, FINGERED = 0.5, 0.9  # the least of an arm that has the colour of skin, and the most of its hull that it fills
 SAME_BOX = 5  # cells
 SURE = 0.6  # the model's score for a neighbour or an arm
 OFF_CENTRE = 0.3  # of the picture's sides; people keep their subject nearer the middle than this
