@@ -13,6 +13,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from .backend.errors import KinerigError
+from .backend.folders import make_folder, remove_if_empty
 from .backend.quality import DEFAULT, PRESETS
 from .backend.take.words import parse_hints
 from .backend.terminal import JsonLines, Terminal
@@ -132,7 +133,9 @@ def export(
 @app.command()
 def first_frame(
     footage: Footage,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.png", help="The file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.png", readable=False, help="The file to write.")
+    ],
     frame: Annotated[int, typer.Option(metavar="N", help="Another frame, counted from 0.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -174,16 +177,14 @@ def new_file(path: Path, ending: str, overwrite: bool) -> Iterator[Path]:
         raise KinerigError(f"{path} is a folder.")
     if os.path.lexists(path) and not overwrite:
         raise KinerigError(f"{path} already exists: choose another name, or pass --overwrite.")
-    created = [folder for folder in path.absolute().parents if not folder.exists()]
-    path.parent.mkdir(parents=True, exist_ok=True)
+    created = make_folder(path.parent)
     draft = path.with_name(f".kinerig-{os.getpid()}{ending}")
     try:
         yield draft
         draft.replace(path)
     except BaseException:
         draft.unlink(missing_ok=True)
-        for folder in created:
-            folder.rmdir()
+        remove_if_empty(*created)
         raise
 
 

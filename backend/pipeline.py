@@ -1,10 +1,8 @@
-"""The whole job: footage in, take out, each stage cached under a key of its inputs."""
+"""The stages in order, from footage to a finished take."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import astuple, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -16,46 +14,19 @@ from .footage.depth_prior import guess_depth
 from .footage.given_maps import read_depths, read_masks
 from .footage.inputs import Inputs, Request, open_inputs
 from .footage.types import DepthPrior, Depths, Frames, Masks, Tracks
-from .footage.weights import DEPTH, FILES, model_folder
-from .progress import Progress, Update
+from .footage.weights import DEPTH
+from .job import Job, Report, wants_prior
+from .progress import Update
 from .quality import DEFAULT, PRESETS, Quality
 from .take.hints import Recipe
-from .take.records import read_record, write_record
+from .take.records import read_record
 from .take.scaling import with_length
 from .take.store import read_take
 from .take.types import Clip, Surface, Take
-from .workspace import PREVIEW, Workspace, file_digest, open_workspace, stage_name
-
-T = TypeVar("T")
-Report = Callable[[float], None]
+from .workspace import PREVIEW, open_workspace, stage_name
 
 TEXTURE = "texture.png"
-
-
-@dataclass(frozen=True)
-class Step:
-    title: str
-    seconds: float  # on two cores, plus the next for each frame; only the estimate of the time left uses them
-    seconds_per_frame: float = 0.0
-
-
-STEPS = {
-    "frames": Step("Reading frames", 0.2, 0.008),
-    "masks": Step("Finding the object", 12),
-    "tracks": Step("Tracking", 1, 0.02),
-    "lens": Step("Checking the lens", 1),
-    "prior": Step("Guessing depth", 6),
-    "motion": Step("Finding joints", 4),
-    "corrected": Step("Correcting joints", 4),
-    "shape": Step("Fitting the shape", 5),
-    "refined": Step("Refining", 1.5),
-    "look": Step("Baking the texture", 2),
-    "preview": Step("Drawing the preview", 0.5, 0.015),
-}
-SECONDS_PER_STEP = 0.015  # of refinement
-GIVEN_MASKS = Step("Reading masks", 2)
 NO_PRIOR = f"The depth model {DEPTH} could not be downloaded, so the job goes on without it."
-CLIP_PREFIX = len("frames-") + 8  # characters of a frames stage's name that depend on the footage alone
 
 
 def reconstruct(
@@ -67,87 +38,33 @@ def reconstruct(
 ) -> Take:
     inputs = open_inputs(request)
     with open_workspace(folder) as workspace:
-        for path in (request.footage, request.cameras, request.masks, request.depth, request.depth_model):
-            if path and path.resolve().is_relative_to(workspace.stages.resolve()):
-                raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
-        job = _Job(workspace, inputs, quality, listener)
+        workspace.check_inputs(request.footage, request.cameras, request.masks, request.depth, request.depth_model)
+        job = Job(workspace, inputs, quality, listener)
+        _check_same_clip(job)
         # A cached job, as when only the length is new, need not even load the solver.
-        while not job.is_cached and (straightened := _run_stages(job, inputs, note)):
-            note("The lens bends the picture, so the job starts again on straightened frames.")
-            inputs, job = straightened, _Job(workspace, straightened, quality, listener)
-        _publish(job, inputs)
+        while not job.is_cached and (straightened := _run_stages(job, note)):
+            note("The lens bends the picture, so the job works on straightened frames.")
+            job.start_from(straightened)
+        _publish(job)
         return read_take(folder)
 
 
-class _Job:
-    def __init__(
-        self, workspace: Workspace, inputs: Inputs, quality: Quality, listener: Callable[[Update], None]
-    ) -> None:
-        self.workspace, self.quality, self.depth_model = workspace, quality, _depth_model(inputs)
-        self.names = _stage_names(inputs, quality, self.depth_model)
-        self._steps = STEPS | ({"masks": GIVEN_MASKS} if inputs.mask_files else {})
-        training = SECONDS_PER_STEP * (quality.rounds * quality.round_steps + quality.look_steps)
-        self._steps["refined"] = replace(STEPS["refined"], seconds=STEPS["refined"].seconds + training)
-        plan = {
-            step.title: step.seconds + step.seconds_per_frame * inputs.expected_count
-            for stage, step in self._steps.items()
-            if stage in self.names and not workspace.has(self.names[stage])
-        }
-        self._progress, self.is_cached = Progress(plan, listener), not plan
-
-    def folder(self, stage: str) -> Path:
-        return self.workspace.stages / self.names[stage]
-
-    def run(self, stage: str, kind: type[T], compute: Callable[[Path, Report], T]) -> T:
-        """Always read back from disk, so that a resumed run sees just what a fresh one does."""
-        take, title = self.workspace.folder, self._steps[stage].title
-
-        def write(draft: Path) -> None:
-            write_record(draft, compute(draft, self._progress.begin(title)), take)
-
-        return read_record(self.workspace.stage(self.names[stage], write), kind, take)
+def _check_same_clip(job: Job) -> None:
+    """A file that was moved, or saved again in its place, is still the same clip."""
+    try:
+        earlier = read_take(job.workspace.folder)
+    except KinerigError:  # an unfinished or damaged take has no result to lose
+        return
+    same_place = earlier.recipe and Path(earlier.recipe.footage).resolve() == job.inputs.request.footage.resolve()
+    if not (same_place or earlier.frames.name.startswith(job.clip_key)):
+        raise KinerigError(
+            f"{job.workspace.folder} is the take of another clip ({earlier.clip.name}): choose a new or empty folder."
+        )
 
 
-def _wants_prior(inputs: Inputs) -> bool:
-    return not (inputs.cameras or inputs.depth_files)
-
-
-def _depth_model(inputs: Inputs) -> Path | None:
-    if _wants_prior(inputs):
-        with suppress(KinerigError):
-            return inputs.request.depth_model or model_folder(DEPTH)
-    return None
-
-
-def _stage_names(inputs: Inputs, quality: Quality, depth_model: Path | None) -> dict[str, str]:
-    """Of the stages that this job has."""
-
-    def digests(files: list[Path]) -> list[str]:
-        return [file_digest(file) for file in files]
-
-    # Results of other code are not reused. The frames are exempt, since exported files refer to their folder.
-    code = digests(sorted(Path(__file__).parent.rglob("*.py")))
-    cameras = inputs.cameras and (inputs.cameras.world_from_camera.tolist(), inputs.cameras.lens.tolist())
-    lenses = [lens and astuple(lens) for lens in inputs.distortions] if any(inputs.distortions) else None
-    hints, footage = asdict(inputs.hints), digests(inputs.source.files)
-    optional = {"prior": depth_model and digests([depth_model / file for file in FILES]), "corrected": hints["edits"]}
-    optional["lens"] = not inputs.distortions
-    own_inputs = optional | {
-        "masks": (code, inputs.request.box, digests(inputs.mask_files), hints["keep"], hints["drop"]),
-        "motion": (cameras, digests(inputs.depth_files), inputs.focal),
-        "refined": astuple(quality),
-    }
-    previous = stage_name("frames", footage)[:CLIP_PREFIX] + stage_name("frames", hints["frames"], lenses)[CLIP_PREFIX:]
-    names = {"frames": previous}
-    for stage in list(STEPS)[1:]:
-        if optional.get(stage, True):
-            names[stage] = previous = stage_name(stage, previous, own_inputs.get(stage))
-    return names
-
-
-def _run_stages(job: _Job, inputs: Inputs, note: Callable[[str], None]) -> Inputs | None:
+def _run_stages(job: Job, note: Callable[[str], None]) -> Inputs | None:
     """Stops early, with the inputs to start again from, if the tracks show that the lens distorts."""
-    frames = _frames(job, inputs)
+    inputs, frames = job.inputs, _frames(job)
     inputs.check_decoded(frames.count)
     depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
     masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, report))
@@ -160,13 +77,15 @@ def _run_stages(job: _Job, inputs: Inputs, note: Callable[[str], None]) -> Input
         return inputs.seen_through(bent, frames.count)
     if missing := inputs.source.missing:
         note(f"Left out {len(missing)} of the frames, whose images do not exist, such as {missing[0]}.")
-    if _wants_prior(inputs) and not job.depth_model:
+    if wants_prior(inputs) and not job.depth_model:
         note(NO_PRIOR)
-    _solve(job, inputs, frames, masks, tracks, depths)
+    _solve(job, frames, masks, tracks, depths)
     return None
 
 
-def _frames(job: _Job, inputs: Inputs) -> Frames:
+def _frames(job: Job) -> Frames:
+    inputs = job.inputs
+
     def store(draft: Path, report: Report) -> int:
         return store_frames(inputs.source, inputs.distortions, draft, report, inputs.used).count
 
@@ -183,13 +102,13 @@ def _masks(inputs: Inputs, frames: Frames, report: Report) -> Masks:
     return find_masks(frames, box, inputs.hints.keep, inputs.hints.drop, report)
 
 
-def _prior(job: _Job, frames: Frames, masks: Masks) -> DepthPrior | None:
+def _prior(job: Job, frames: Frames, masks: Masks) -> DepthPrior | None:
     if (model := job.depth_model) is None:
         return None
     return job.run("prior", DepthPrior, lambda _, report: guess_depth(frames, masks, model, report))
 
 
-def _solve(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, tracks: Tracks, depths: Depths | None) -> None:
+def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depths | None) -> None:
     from .fit.refine import Refined, refine
     from .fit.shape import Model, fit_shape
     from .fit.surface import mesh_primitives
@@ -197,7 +116,7 @@ def _solve(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, tracks: Trac
     from .preview import write_preview
     from .solve.motion import Motion, solve_motion
 
-    source = inputs.source
+    inputs, source = job.inputs, job.inputs.source
     given = inputs.cameras.resized(frames.size) if inputs.cameras else None
     prior = _prior(job, frames, masks)
 
@@ -244,13 +163,14 @@ def _solve(job: _Job, inputs: Inputs, frames: Frames, masks: Masks, tracks: Trac
     job.run("preview", Take, draw)
 
 
-def _publish(job: _Job, inputs: Inputs) -> None:
+def _publish(job: Job) -> None:
     """The last stage's take, with what no stage depends on: its name, its recipe and its real size."""
+    inputs = job.inputs
     name, recipe, length = inputs.source.name, _recipe(inputs.request, job.quality), inputs.hints.length
     take = read_record(job.folder("preview"), Take, job.workspace.folder)
     take = replace(with_length(take, length) if length else take, clip=replace(take.clip, name=name), recipe=recipe)
     # A .blend may still show another range of the same clip behind its camera.
-    job.workspace.spare(*job.names.values(), job.names["frames"][:CLIP_PREFIX] + "*")
+    job.workspace.spare(*job.names.values(), f"{job.clip_key}*")
     result = stage_name("result", job.names["preview"], name, astuple(recipe))
     job.workspace.publish(result, take, job.folder("preview") / PREVIEW)
 

@@ -21,9 +21,13 @@ class Progress:
     def __init__(
         self, plan: Mapping[str, float], listener: Callable[[Update], None], clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._plan, self._listener, self._clock = plan, listener, clock
-        self._done = dict.fromkeys(plan, 0.0)
-        self._started = self._told = clock()
+        self._listener, self._clock, self._fraction = listener, clock, 0.0
+        self.follow(plan)
+
+    def follow(self, plan: Mapping[str, float]) -> None:
+        """A new plan fills what is left of the whole."""
+        self._plan, self._done, self._before = plan, dict.fromkeys(plan, 0.0), self._fraction
+        self._started = self._told = self._clock()
 
     def begin(self, stage: str) -> Callable[[float], None]:
         """Returns the function that the stage reports its own fraction to."""
@@ -43,4 +47,5 @@ class Progress:
         total = sum(self._plan.values())
         done = sum(seconds * self._done[name] for name, seconds in self._plan.items())
         pace = (self._told - self._started + TRUST) / (done + TRUST)
-        self._listener(Update(stage, done / total, (total - done) * pace))
+        self._fraction = self._before + (1 - self._before) * done / total
+        self._listener(Update(stage, self._fraction, (total - done) * pace))

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from .errors import KinerigError
+from .folders import make_folder, remove_if_empty
 from .take.records import inside, write_record
 from .take.store import FORMAT, HEADER, VERSION, read_header
 from .take.types import Take
@@ -92,6 +93,11 @@ class Workspace:
         (self.scratch / HEADER).write_text(json.dumps(header, indent=1), encoding="utf-8")
         (self.scratch / HEADER).replace(self.folder / HEADER)
 
+    def check_inputs(self, *paths: Path | None) -> None:
+        for path in filter(None, paths):
+            if any(path.resolve().is_relative_to(own.resolve()) for own in (self.stages, self.folder / PREVIEW)):
+                raise KinerigError(f"{path} is a part of the take that would be replaced: choose another output.")
+
     def check_preview(self) -> None:
         preview = self.folder / PREVIEW
         # A run killed while publishing leaves a preview that only its stage knows of.
@@ -106,8 +112,7 @@ def open_workspace(folder: Path) -> Iterator[Workspace]:
     """Hold the take for one job. Bad input leaves it as it was found; any other stop keeps the finished stages."""
     folder = folder.absolute()
     _check_output(folder)
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
+    created = make_folder(folder)
     workspace, lock = Workspace(folder), FileLock(inside(folder, LOCK))
     try:
         lock.acquire(blocking=False)
@@ -130,7 +135,7 @@ def open_workspace(folder: Path) -> Iterator[Workspace]:
         lock.release()
         if leave_no_trace:
             (folder / LOCK).unlink(missing_ok=True)
-            _remove_if_empty(workspace.stages, *created)
+            remove_if_empty(workspace.stages, *created)
 
 
 def _check_output(folder: Path) -> None:
@@ -166,10 +171,4 @@ def _remove_stages(stages: Iterable[Path]) -> None:
         with suppress(PermissionError):
             _remove_own_files(stage)
             (stage / MANIFEST).unlink()
-            _remove_if_empty(stage)
-
-
-def _remove_if_empty(*folders: Path) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            folder.rmdir()
+            remove_if_empty(stage)

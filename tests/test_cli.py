@@ -73,6 +73,17 @@ def test_a_rerun_redoes_nothing_and_describes_the_joints(given, take):
     assert "hinge on the base, travel " in result.stdout and str(take / "preview.mp4") in result.stdout
 
 
+def test_a_take_is_not_replaced_by_another_clip_or_by_its_own_preview(given, take, tmp_path):
+    before, other = sorted(take.rglob("*")), tmp_path / "other.mp4"
+    other.write_bytes(given[0].read_bytes() + b"\0\0\0\x08free")
+    for arguments, cause in ([other, *given[1:]], "another clip"), ([take / "preview.mp4"], "would be replaced"):
+        result = kinerig("reconstruct", *arguments, "-o", take)
+        assert result.returncode == 1 and cause in result.stderr
+        assert sorted(take.rglob("*")) == before
+    shutil.copyfile(given[0], other)
+    assert kinerig("reconstruct", other, *given[1:], "-o", take).returncode == 0
+
+
 def test_another_quality_redoes_only_the_refinement_and_what_follows(given, take):
     before = read_take(take).gaussians
     result = kinerig("reconstruct", *given, "-o", take, "--quality", "draft", "--progress", "json")

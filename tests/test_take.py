@@ -150,3 +150,7 @@ def test_time_left_follows_the_pace_and_the_fraction_never_falls():
     progress.begin("second")
     assert [update.fraction for update in updates] == [0, 0.125, 0.125, 0.25]
     assert (updates[0].seconds_left, updates[-1].seconds_left) == pytest.approx((400, 600), rel=0.05)
+    progress.follow({"first": 100, "second": 100})
+    progress.begin("first")
+    progress.begin("second")
+    assert [update.fraction for update in updates[-2:]] == [0.25, 0.625]

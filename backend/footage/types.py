@@ -51,9 +51,7 @@ class DepthPrior:
     """A model's guess at depth on some of the masks' frames: inverse depth up to a scale and a shift per frame."""
 
     frames: np.ndarray  # (k,) ascending
-    nearness: (
-        np.ndarray
-    )  # (k, height, width) float32, larger is nearer, covering the picture at a resolution of its own
+    nearness: np.ndarray  # (k, height, width) float32, larger is nearer, at a resolution of its own
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,119 @@
+"""Which stages a job has, the key that each is cached under, and running those that the take lacks."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from .errors import KinerigError
+from .footage.inputs import Inputs
+from .footage.weights import DEPTH, FILES, model_folder
+from .progress import Progress, Update
+from .quality import Quality
+from .take.records import read_record, write_record
+from .workspace import Workspace, file_digest, stage_name
+
+T = TypeVar("T")
+Report = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    seconds: float  # on two cores, plus the next for each frame; only the estimate of the time left uses them
+    seconds_per_frame: float = 0.0
+
+
+STEPS = {
+    "frames": Step("Reading frames", 0.2, 0.008),
+    "masks": Step("Finding the object", 12),
+    "tracks": Step("Tracking", 1, 0.02),
+    "lens": Step("Checking the lens", 1),
+    "prior": Step("Guessing depth", 6),
+    "motion": Step("Finding joints", 4),
+    "corrected": Step("Correcting joints", 4),
+    "shape": Step("Fitting the shape", 5),
+    "refined": Step("Refining", 1.5),
+    "look": Step("Baking the texture", 2),
+    "preview": Step("Drawing the preview", 0.5, 0.015),
+}
+SECONDS_PER_STEP = 0.015  # of refinement
+GIVEN_MASKS = Step("Reading masks", 2)
+CLIP_PREFIX = len("frames-") + 8  # characters of a frames stage's name that depend on the footage alone
+
+
+class Job:
+    def __init__(
+        self, workspace: Workspace, inputs: Inputs, quality: Quality, listener: Callable[[Update], None]
+    ) -> None:
+        self.workspace, self.quality, self.depth_model = workspace, quality, _depth_model(inputs)
+        self._steps = STEPS | ({"masks": GIVEN_MASKS} if inputs.mask_files else {})
+        training = SECONDS_PER_STEP * (quality.rounds * quality.round_steps + quality.look_steps)
+        self._steps["refined"] = replace(STEPS["refined"], seconds=STEPS["refined"].seconds + training)
+        self._progress = Progress({}, listener)
+        self.start_from(inputs)
+
+    def start_from(self, inputs: Inputs) -> None:
+        self.inputs, self.names = inputs, _stage_names(inputs, self.quality, self.depth_model)
+        plan = {
+            step.title: step.seconds + step.seconds_per_frame * inputs.expected_count
+            for stage, step in self._steps.items()
+            if stage in self.names and not self.workspace.has(self.names[stage])
+        }
+        self._progress.follow(plan)
+        self.is_cached = not plan
+
+    @property
+    def clip_key(self) -> str:
+        """How the name of every frames stage of this footage starts, whatever its range and lens."""
+        return self.names["frames"][:CLIP_PREFIX]
+
+    def folder(self, stage: str) -> Path:
+        return self.workspace.stages / self.names[stage]
+
+    def run(self, stage: str, kind: type[T], compute: Callable[[Path, Report], T]) -> T:
+        """Always read back from disk, so that a resumed run sees just what a fresh one does."""
+        take, title = self.workspace.folder, self._steps[stage].title
+
+        def write(draft: Path) -> None:
+            write_record(draft, compute(draft, self._progress.begin(title)), take)
+
+        return read_record(self.workspace.stage(self.names[stage], write), kind, take)
+
+
+def wants_prior(inputs: Inputs) -> bool:
+    return not (inputs.cameras or inputs.depth_files)
+
+
+def _depth_model(inputs: Inputs) -> Path | None:
+    if wants_prior(inputs):
+        with suppress(KinerigError):
+            return inputs.request.depth_model or model_folder(DEPTH)
+    return None
+
+
+def _stage_names(inputs: Inputs, quality: Quality, depth_model: Path | None) -> dict[str, str]:
+    """Of the stages that this job has."""
+
+    def digests(files: list[Path]) -> list[str]:
+        return [file_digest(file) for file in files]
+
+    # Results of other code are not reused. The frames are exempt, since exported files refer to their folder.
+    code = digests(sorted(Path(__file__).parent.rglob("*.py")))
+    cameras = inputs.cameras and (inputs.cameras.world_from_camera.tolist(), inputs.cameras.lens.tolist())
+    lenses = [lens and astuple(lens) for lens in inputs.distortions] if any(inputs.distortions) else None
+    hints, footage = asdict(inputs.hints), digests(inputs.source.files)
+    optional = {"prior": depth_model and digests([depth_model / file for file in FILES]), "corrected": hints["edits"]}
+    optional["lens"] = not inputs.distortions
+    own_inputs = optional | {
+        "masks": (code, inputs.request.box, digests(inputs.mask_files), hints["keep"], hints["drop"]),
+        "motion": (cameras, digests(inputs.depth_files), inputs.focal),
+        "refined": astuple(quality),
+    }
+    previous = stage_name("frames", footage)[:CLIP_PREFIX] + stage_name("frames", hints["frames"], lenses)[CLIP_PREFIX:]
+    names = {"frames": previous}
+    for stage in list(STEPS)[1:]:
+        if optional.get(stage, True):
+            names[stage] = previous = stage_name(stage, previous, own_inputs.get(stage))
+    return names
