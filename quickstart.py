@@ -55,8 +55,8 @@ def test(python: Path, options: list[str]) -> None:
     run(python, "-m", "pytest", *options)
 
 
-def build_zip(python: Path, options: list[str]) -> None:
-    run(python, Path("tools", "extension.py"), Path("dist", "kinerig.zip"), *options)
+def build_zip(python: Path, _: list[str]) -> None:
+    run(python, Path("tools", "extension.py"), Path("dist", "kinerig.zip"))
 
 
 def main() -> None:
