@@ -56,7 +56,7 @@ def evidence_of(filmed, term):
     scene, rng = filmed.scene, np.random.default_rng(1)
     cameras, parts = scene.cameras.world_from_camera, len(scene.skeleton.joints) + 1
     rays = rigid.rotate(cameras[7], np.array([(0.1, 0, 1), (-0.1, 0.05, 1)]))
-    pins = (LinePin(0, 7, rays, cameras), FlipPin(0, rigid.unit(np.array([0.6, 0.8, 0])), np.array([1.0, 0, 0])))
+    pins = (LinePin(0, 7, rays, cameras), FlipPin(0, 7, np.array([0.6, 0.8, 0]), np.array([1.0, 0, 0]), cameras))
     return {
         "tracks": lambda: Evidence(tracks_of(filmed)),
         "depth": lambda: Evidence(tracks_of(filmed, True)),

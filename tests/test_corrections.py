@@ -80,6 +80,15 @@ def test_a_flip_swaps_the_near_end_and_another_swaps_it_back(orbit):
     assert axis_degrees(corrected(orbit, JointEdit("flip"), JointEdit("flip")).estimate, truth) < 4
 
 
+def test_a_flip_reverses_the_swing_in_depth():
+    before, after = (motion.estimate for motion in (solved(0), corrected(0, JointEdit("flip"))))
+    swings = [
+        rigid.rotate(e.camera_from_base[0], e.joints[0].axis) * (e.joints[0].values[-1] - e.joints[0].values[0])
+        for e in (before, after)
+    ]
+    assert swings[0][:2] @ swings[1][:2] < 0
+
+
 def test_edits_that_cannot_be_made_name_the_cause():
     with pytest.raises(KinerigError, match="no joint 3"):
         corrected(60, JointEdit("flip", 2))

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from kinerig.backend.errors import KinerigError
 from kinerig.backend.footage.tracks import find_tracks
+from kinerig.backend.footage.types import Depths
 from kinerig.backend.solve.distortion import find_distortion
 from scenes import make_scene
 from solving import Filmed, quiet
@@ -44,6 +46,24 @@ def test_an_object_that_is_hidden_for_a_while_keeps_its_joint(tmp_path):
     assert [joint.kind for joint in solved(replace(scene, parts=parts), tmp_path, cameras=True).skeleton.joints] == [
         "hinge"
     ]
+
+
+def test_an_object_in_one_mask_only_is_refused(tmp_path):
+    scene = make_scene("hinge", 60)
+    with pytest.raises(KinerigError, match="only one frame's mask"):
+        solved(replace(scene, parts=np.where(np.arange(24)[:, None, None] == 0, scene.parts, -1)), tmp_path)
+
+
+def test_cameras_and_depth_in_different_units_are_refused(tmp_path):
+    scene = make_scene("hinge", 60)
+    with pytest.raises(KinerigError, match="must be in metres"):
+        solved(replace(scene, depths=Depths(scene.depths.metres / 10)), tmp_path, cameras=True, depth=True)
+
+
+def test_depth_that_misses_the_object_measures_nothing(tmp_path):
+    scene = make_scene("hinge", 0)
+    model = solved(replace(scene, depths=Depths(scene.depths.metres * (scene.parts < 0))), tmp_path, depth=True)
+    assert not model.measured and len(model.skeleton.joints) == 1
 
 
 def test_an_object_that_fills_the_frame_is_solved_from_its_own_tracks(tmp_path):

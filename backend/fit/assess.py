@@ -6,6 +6,7 @@ import numpy as np
 
 from ..footage.types import Depths, Masks, Tracks
 from ..solve.adjust import fit_outlines
+from ..solve.cameras import solver_frames
 from ..solve.estimate import Estimate
 from ..solve.membership import decisive_parts, part_errors
 from ..solve.motion import Motion
@@ -13,7 +14,7 @@ from ..solve.outlines import masked_frames, trace
 from ..take.hints import SURE, Assessment, Doubt
 
 BARE = 0.04  # object radii by which the model misses a piece of the mask
-STRAY_ERROR = 25.0  # mean squared error, in noises, of a track that follows no part
+STRAY_ERROR = 6.25  # mean squared error, in noises, of a track that follows no part
 LOOSE_NOISE = 0.004  # object radii added to each track's noise, so that only real motion makes a stray
 
 ARC = "Move the camera in an arc of 30° or more round the object while the part moves"
@@ -62,10 +63,10 @@ def _outline_checks(masks: Masks, motion: Motion, estimate: Estimate) -> list[_C
 
 
 def _track_checks(tracks: Tracks, motion: Motion, depths: Depths | None, estimate: Estimate) -> list[_Check]:
-    solved = estimate.during(motion.estimate.frames)
+    solved = estimate.during(motion.estimate.frames if motion.measured else solver_frames(tracks, len(estimate.frames)))
     sightings = motion.setting.loosened(LOOSE_NOISE).sightings(tracks, depths, solved)
     errors, total = part_errors(solved, sightings), sightings.lengths.sum() + 1
-    share = sightings.lengths[errors.min(0) > STRAY_ERROR / 4].sum() / total
+    share = sightings.lengths[errors.min(0) > STRAY_ERROR].sum() / total
     reason = f"{share:.0%} of what was tracked on the object moves in a way that the rig does not explain."
     checks = [
         _Check(

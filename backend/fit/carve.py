@@ -130,7 +130,11 @@ def _with_needs(hulls: list[Hull], poses: np.ndarray) -> list[Hull]:
     for view in evenly(poses.shape[1], 7):
         cells = np.vstack([transform(poses[part, view], hull.cells) for part, hull in enumerate(hulls)])
         rays = (
-            (cells[:, :2] / cells[:, 2:] * np.median(cells[:, 2]) / (1.5 * max(hull.size for hull in hulls)))
+            (
+                (cells[:, :2] / cells[:, 2:]).clip(-2, 2)
+                * np.median(cells[:, 2])
+                / (1.5 * max(hull.size for hull in hulls))
+            )
             .round()
             .astype(int)
         )

@@ -71,16 +71,16 @@ def _grow_boxes(sums: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return totals
 
 
-def cover(part: int, hull: Hull, frames: list[np.ndarray]) -> Primitives:
-    """`frames` are the rotations worth trying; the directions of what is left over are tried too."""
+def cover(part: int, hull: Hull, square: np.ndarray) -> Primitives:
+    """Boxes are turned by `square`, unless the directions of what is left over do clearly better."""
     worth = hull.worth.copy()
     solids, whole, rng = no_solids(), worth.sum(), np.random.default_rng(0)
     while len(solids.part) < MOST_BOXES and worth.any():
         seeds = rng.choice(len(worth), SEEDS, p=worth / worth.sum())
-        slanted = [_directions_near(hull, worth, seed) for seed in seeds[:3]]
-        found = [_place_box(hull, worth, rotation, seeds) for rotation in frames + slanted]
-        best = int(np.argmax([gain * (1 if index < len(frames) else 0.9) for index, (gain, _, _) in enumerate(found)]))
-        (gain, low, high), rotation = found[best], (frames + slanted)[best]
+        rotations = [square, *(_directions_near(hull, worth, seed) for seed in seeds[:3])]
+        found = [_place_box(hull, worth, rotation, seeds) for rotation in rotations]
+        best = int(np.argmax([gain * (0.9 if index else 1) for index, (gain, _, _) in enumerate(found)]))
+        (gain, low, high), rotation = found[best], rotations[best]
         if len(solids.part) and gain <= MIN_GAIN * whole:
             break
         solids = joined(solids, boxes(part, rotation @ (low + high) / 2, rotation, (high - low) / 2))

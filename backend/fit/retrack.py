@@ -36,7 +36,7 @@ class _Shot:
     """One of the solver's frames, at the tracking resolution."""
 
     frame: int
-    grey: np.ndarray  # float32
+    grey: np.ndarray
     depth: np.ndarray  # of the model, spread a little past its outline
     part: np.ndarray
     covered: np.ndarray
@@ -70,7 +70,7 @@ def retrack(view: TrackingView, cameras: Cameras, estimate: Estimate, radius: fl
         covered, reach = drawn.face >= 0, np.ones((7, 7), np.uint8)
         part = np.where(covered, model.triangle_part[drawn.face], 0).astype(np.uint8)
         depth, part = (np.where(covered, each, cv2.dilate(each, reach)) for each in (drawn.depth, part))
-        return _Shot(frame, view.grey(frame).astype(np.float32), depth, part, covered, lenses[frame], poses[:, index])
+        return _Shot(frame, view.grey(frame), depth, part, covered, lenses[frame], poses[:, index])
 
     masked = np.flatnonzero(np.isin(estimate.frames, view.masks.frames))
     with ThreadPoolExecutor(2) as pool:
@@ -94,7 +94,7 @@ def _follow(view: TrackingView, shots: list[_Shot], index: int, first_id: int, r
     margin = BORDER + int(MAX_SHIFT)
     crop = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
     depth, part = (np.ascontiguousarray(each[crop]) for each in (reference.depth, reference.part))
-    patches, centres = _patches(blurred(reference.grey[crop], BLUR), allowed[crop], part)
+    patches, centres = _patches(blurred(reference.grey[crop].astype(np.float32), BLUR), allowed[crop], part)
     rays = unproject(reference.lens, np.indices(view.size).T[crop] + 0.5)
     ids, (x, y) = first_id + np.arange(len(centres)), centres.T
     rows: list[np.ndarray] = []
@@ -112,7 +112,7 @@ def _follow(view: TrackingView, shots: list[_Shot], index: int, first_id: int, r
             if not len(shown) or (shot is reference and rows):
                 continue
             trial = Patches(*(each[shown] for each in patches))
-            warped = blurred(cv2.remap(shot.grey, places[0], places[1], cv2.INTER_LINEAR), BLUR)
+            warped = blurred(cv2.remap(shot.grey.astype(np.float32), places[0], places[1], cv2.INTER_LINEAR), BLUR)
             match = follow_patches(warped, trial, (centres + shifts)[shown].astype(np.float32), STIFFNESS)
             shift = trial.warp[:, :, 2] - centres[shown]
             good = matched(trial, match) & (np.linalg.norm(shift, axis=1) < MAX_SHIFT)

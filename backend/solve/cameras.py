@@ -56,9 +56,8 @@ def solve_cameras(
     lens = np.tile([focal, focal, *np.divide(frames.size, 2)], (frames.count, 1))
     cameras = Cameras(np.tile(np.eye(4), (frames.count, 1, 1)), lens, frames.size)
     alive_on_set = np.diff(tracks.offsets)[~tracks.on_subject].sum() / frames.count
-    nearness = (
-        1.0 if depths is None else 1 / float(np.median(depths.metres[:, ::8, ::8][depths.metres[:, ::8, ::8] > 0]))
-    )
+    sensed = np.zeros(0) if depths is None else depths.metres[:, ::8, ::8]
+    nearness = 1 / float(np.median(sensed[sensed > 0])) if sensed.any() else 1.0
 
     def sightings(which: np.ndarray, on: np.ndarray) -> Sightings:
         return replace(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.rigid import invert
+from ..take.types import Joint
 from .adjust import Evidence, adjust, everything
 from .estimate import Estimate
 from .one_side import Detail, OneSide
@@ -39,35 +40,47 @@ class Entrant(NamedTuple):
     cost: float
 
 
-def contest(side: OneSide, guesses: list[Estimate], report: Callable[[float], None]) -> list[Entrant]:
-    """The finalists, best first. They are compared by their last joints."""
+def contest(side: OneSide, guesses: list[Estimate], report: Callable[[float], None], index: int = -1) -> list[Entrant]:
+    """The finalists, best first. They are compared by their joints at `index`."""
     ranked = [Entrant(guess, 0.0) for guess in guesses]
     with ThreadPoolExecutor(2) as pool:
         for number, heat in enumerate(ROUNDS):
-            entrants = _varied(ranked, heat, side.setting.radius) if number else guesses
+            entrants = _varied(ranked, heat, side.setting.radius, index) if number else guesses
             refit = partial(_refit, side.views(heat.detail), side.evidence(heat.detail), heat)
             ranked = sorted(pool.map(refit, entrants), key=lambda each: each.cost)
             report((number + 1) / len(ROUNDS))
     return ranked
 
 
-def same_answer(first: Estimate, second: Estimate, radius: float) -> bool:
-    a, b = first.joints[-1], second.joints[-1]
-    centre = first.solids.centre[first.solids.part == len(first.joints)].mean(0)
+def same_way(first: Joint, second: Joint) -> bool:
+    """Whether two joints turn or slide in the same sense. A mirror twin may differ in nothing else."""
+    return (
+        "free" in (first.kind, second.kind) or first.axis @ second.axis * np.cov(first.values, second.values)[0, 1] >= 0
+    )
+
+
+def same_answer(first: Estimate, second: Estimate, radius: float, index: int) -> bool:
+    a, b = first.joints[index], second.joints[index]
+    centre = first.solids.centre[first.solids.part == index % len(first.joints) + 1].mean(0)
     arms = [np.cross(np.cross(joint.axis, joint.origin - centre), joint.axis) for joint in (a, b)]
     near = (
         a.kind == "slide"
         or np.linalg.norm(np.cross(arms[0] - arms[1], first.camera_from_base[0, 2, :3])) < SAME_PLACE * radius
     )
-    return bool((a.kind, a.parent) == (b.kind, b.parent) and abs(a.axis @ b.axis) > np.cos(SAME_AXIS) and near)
+    return bool(
+        (a.kind, a.parent) == (b.kind, b.parent)
+        and abs(a.axis @ b.axis) > np.cos(SAME_AXIS)
+        and near
+        and same_way(a, b)
+    )
 
 
-def _varied(ranked: list[Entrant], heat: Round, radius: float) -> list[Estimate]:
+def _varied(ranked: list[Entrant], heat: Round, radius: float, index: int) -> list[Estimate]:
     """The best, without letting one answer crowd out its rivals."""
     groups: list[list[Estimate]] = []
     chosen: list[Estimate] = []
     for estimate, _ in ranked[: 3 * heat.entrants]:
-        group = next((each for each in groups if same_answer(each[0], estimate, radius)), None)
+        group = next((each for each in groups if same_answer(each[0], estimate, radius, index)), None)
         if group is None:
             groups.append(group := [])
         if len(group) < heat.alike:

@@ -12,7 +12,7 @@ from ..geometry.rigid import invert, rotate, transform, unit
 from ..take.hints import Click, JointEdit
 from ..take.types import Joint, JointKind
 from .adjust import adjust, cost_of, everything
-from .contest import contest
+from .contest import contest, same_way
 from .estimate import Estimate
 from .guesses import Sweep, joint_along, random_joint, sweep_of, with_random_boxes
 from .joints import joint_at
@@ -87,7 +87,9 @@ def correct_motion(
             del corrector.told[edit.joint]
         else:
             corrector.told[edit.joint] = _telling(corrector.told[edit.joint], edit, motion.setting, estimate)
-            estimate = (_retracked if motion.measured else _reguessed)(corrector, estimate, edit.joint)
+            estimate = (_retracked if motion.measured else _reguessed)(
+                corrector, estimate, edit.joint, edit.action == "flip"
+            )
         report(done / len(edits))
     return replace(
         motion,
@@ -122,31 +124,52 @@ def _telling(told: _Told, edit: JointEdit, setting: Setting, estimate: Estimate)
     if edit.action == "flip":
         if joint.kind == "free":
             raise KinerigError(f"Joint {edit.joint + 1} is a free part, which has no axis to flip.")
-        eye = invert(estimate.camera_from_parts()[joint.parent, len(estimate.frames) // 2])[:3, 3]
-        sight = unit(joint.origin + joint.axis * (joint.axis @ (setting.centre - joint.origin)) - eye)
-        flip = FlipPin(edit.joint, joint.axis - 2 * sight * (sight @ joint.axis), joint.axis)
+        middle = len(estimate.frames) // 2
+        frame, pose = int(estimate.frames[middle]), estimate.camera_from_parts()[joint.parent, middle]
+        axis, sight = rotate(pose, joint.axis), unit(transform(estimate.camera_from_base[middle], setting.centre))
+        towards, away = rotate(world_from_camera[frame], np.array([axis - 2 * sight * (sight @ axis), axis]))
+        flip = FlipPin(edit.joint, frame, towards, away, world_from_camera)
         return _Told(joint.kind, (*(other for other in told.pins if isinstance(other, LinePin)), flip))
     assert edit.action in ("hinge", "slide", "free")
     return _Told(edit.action, told.pins if edit.action == joint.kind else ())
 
 
-def _retracked(corrector: _Corrector, estimate: Estimate, index: int) -> Estimate:
+def _mirrored(estimate: Estimate, index: int, pin: Pin) -> Joint:
+    """The joint as the flip asks for it. A mirror also reverses the sense of a turn."""
+    assert isinstance(pin, FlipPin)
+    joint, at = estimate.joints[index], int(np.searchsorted(estimate.frames, pin.frame))
+    axis = rotate(
+        invert(pin.world_from_camera[pin.frame] @ estimate.camera_from_parts()[joint.parent, at]), pin.towards
+    )
+    return replace(joint, axis=axis, values=-joint.values if joint.kind == "hinge" else joint.values)
+
+
+def _retracked(corrector: _Corrector, estimate: Estimate, index: int, flips: bool) -> Estimate:
     """Where depth is measured, the part's own tracks settle the joint again."""
     estimate, search, told = estimate.resting_at(0), corrector.search(estimate), corrector.told[index]
     joint, errors = estimate.joints[index], part_errors(estimate, search.tracks)
     owners = with_neighbours(search.tracks, decisive_parts(errors), errors.min(0) > EXPLAINED, index + 1)
-    if told.kind and told.kind != joint.kind:
-        joint = joint_from(told.kind, joint.parent, joint.steps(), part_centre(search, estimate, owners, index + 1))
-    for pin in told.pins:
-        joint = (
-            replace(joint, axis=pin.towards, values=-joint.values if joint.kind == "hinge" else joint.values)
-            if isinstance(pin, FlipPin)
-            else joint
+    starts = [_mirrored(estimate, index, told.pins[-1]) if flips else joint]
+    if told.kind and told.kind != joint.kind:  # by way of a free part, since a slide holds no hint of a hinge's axis
+        centre = part_centre(search, estimate, owners, index + 1)
+        loose = estimate.with_joint(index, joint_from("free", joint.parent, joint.steps(), centre))
+        steps = (
+            replace(search, priors=track_priors(corrector.motion.setting))
+            .coaxed(loose, owners, index + 1)
+            .joints[index]
+            .steps()
         )
-    return search.coaxed(estimate.with_joint(index, joint), owners, index + 1).resting_at(0)
+        starts = [joint_from(told.kind, joint.parent, steps, centre)]
+        starts += [
+            found
+            for found in corrector.motion.estimate.resting_at(0).joints
+            if (found.kind, found.parent) == (told.kind, joint.parent)
+        ]
+    fitted = [search.coaxed(estimate.with_joint(index, start), owners, index + 1) for start in starts]
+    return min(fitted, key=search.cost_of).resting_at(0)
 
 
-def _reguessed(corrector: _Corrector, estimate: Estimate, index: int) -> Estimate:
+def _reguessed(corrector: _Corrector, estimate: Estimate, index: int, flips: bool) -> Estimate:
     """From one side, the contest is held again among guesses that keep to what was said."""
     side, told, joint = corrector.side(), corrector.told[index], estimate.joints[index]
     if told.kind == "free":
@@ -181,8 +204,16 @@ def _reguessed(corrector: _Corrector, estimate: Estimate, index: int) -> Estimat
         course = joint.values.reshape(len(joint.values), -1)[:, 0]
         sweep = replace(sweep, progress=course / (np.ptp(course) + 1e-9))
         guesses = [estimate.with_joint(index, propose(sweep, rng)) for _ in range(GUESSES)]
-    ranked = contest(side, guesses + [estimate] * (joint.kind == told.kind), lambda _: None)
-    corrector.told[index] = replace(told, lead=lead_of(side, ranked))
+    guesses += [estimate] * (joint.kind == told.kind)
+    wanted = _mirrored(estimate, index, told.pins[-1]) if flips else None
+
+    def obeys(guess: Estimate) -> bool:
+        return wanted is None or same_way(guess.joints[index], wanted)
+
+    guesses += [estimate.with_joint(index, wanted)] if wanted else []
+    ranked = contest(side, list(filter(obeys, guesses)), lambda _: None, index)
+    ranked = [each for each in ranked if obeys(each.estimate)] or ranked
+    corrector.told[index] = replace(told, lead=lead_of(side, ranked, index))
     return ranked[0].estimate
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..errors import KinerigError
 from ..footage.types import DepthPrior, Depths, Frames, Masks, Tracks
 from ..geometry.rigid import invert, transform
 from ..take.types import Cameras
@@ -25,6 +26,7 @@ from .sightings import Sightings
 from .single_view import solve_single_view
 
 ENOUGH_PARALLAX = np.radians(20)  # from which depth is measured rather than guessed
+ENOUGH_DEPTH = 0.2  # share of the sightings that given depth must cover; sensors miss black and shiny things
 ENOUGH_TRACKS = 30  # alive on the object at a time, for tracks alone to find its joints
 POORLY_EXPLAINED = 0.25  # share of the sightings, in the worst stretch, below which the base may be moving
 SET_KEPT = 0.9  # share of the set's sightings that must still fit when the base is taken to stand still
@@ -60,16 +62,20 @@ def solve_motion(
     report: Callable[[float], None],
 ) -> Motion:
     """`focal` is in pixels of the stored frames."""
+    if masks.subject.any((1, 2)).sum() < 2:
+        raise KinerigError("The object shows in only one frame's mask: mark it on a later frame too.")
     cameras = given or solve_cameras(frames, tracks, depths, focal, lambda done: report(0.2 * done))
     keys = _on_masks(solver_frames(tracks, frames.count), masks)
-    setting = survey(cameras, masks, tracks, depths, keys)
+    setting = survey(cameras, masks, tracks, depths, keys, given is not None)
     resting = setting.resting(keys)
     sightings = setting.sightings(tracks, depths, resting)
 
     def rest_of_stage(done: float) -> None:
         report(0.2 + 0.8 * done)
 
-    has_depth = depths is not None or parallax(resting.camera_from_base, setting.centre) > ENOUGH_PARALLAX
+    has_depth = (sightings.seen[..., 3] > 0).sum() > ENOUGH_DEPTH * sightings.lengths.sum() or parallax(
+        resting.camera_from_base, setting.centre
+    ) > ENOUGH_PARALLAX
     if has_depth and sightings.lengths.sum() > ENOUGH_TRACKS * len(keys) and len(keys) > 3:
         on_set = None if given else setting.on_set(tracks, keys)
         sightings = _unstuck(resting, sightings)

@@ -39,22 +39,29 @@ class LinePin:
 
 @dataclass(frozen=True)
 class FlipPin:
-    """The axis lies clearly closer to `towards` than to `away`, both in the rest frame."""
+    """At `frame`, the axis lies clearly closer to `towards` than to `away`, both in the world."""
 
     joint: int
+    frame: int
     towards: np.ndarray
     away: np.ndarray
+    world_from_camera: np.ndarray
 
     def rows(
         self, frames: np.ndarray, moving: Moving, parent: int, line: np.ndarray, columns: np.ndarray, radius: float
     ) -> Iterator[Row]:
-        axis = unit(line[:3])
-        lean = np.sign(axis @ self.away) * self.away - np.sign(axis @ self.towards) * self.towards
-        if (shortfall := axis @ lean + (1 - abs(self.towards @ self.away)) / 2) > 0:
+        nearest = int(np.abs(frames - self.frame).argmin())
+        pose, count = moving.poses[parent, nearest], moving.counts[parent, nearest]
+        towards, away = np.array([self.towards, self.away]) @ self.world_from_camera[frames[nearest], :3, :3]
+        axis = unit(rotate(pose, line[:3]))
+        lean = np.sign(axis @ away) * away - np.sign(axis @ towards) * towards
+        if (shortfall := axis @ lean + (1 - abs(towards @ away)) / 2) > 0:
+            by_axis = (lean - axis * (axis @ lean)) @ pose[:, :3] / np.linalg.norm(line[:3])
+            by_parent = moving.twists[parent, nearest, :count, :3] @ np.cross(axis, lean)
             yield (
                 float(shortfall),
-                columns[:3],
-                (lean - axis * (axis @ lean)) / np.linalg.norm(line[:3]),
+                np.append(columns[:3], moving.columns[parent, nearest, :count]),
+                np.append(by_axis, by_parent),
             )
 
 

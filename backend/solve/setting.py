@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from ..errors import KinerigError
 from ..footage.types import Depths, Masks, Tracks
-from ..geometry.rigid import invert, rotate, transform, unit
+from ..geometry.rigid import invert, pose, rotate, transform, unit
 from ..take.types import Cameras
 from .adjust import fit_tracks
 from .cameras import SET_SCALES, track_noise, with_poses
@@ -18,6 +19,8 @@ from .terms.tracks import Scales
 NOISE_STEPS = 4  # in each of which the noise at most doubles
 SOUND_SHARE = 0.3  # of the set's tracks that are surely not on hands or shadows
 USUAL_ERROR = 0.55  # mean squared error, in noises, that those should keep below
+STILL = 1e-4  # world units; cameras that move by less only differ in their rounding
+SAME_UNIT = 2.5  # factor by which two measures of the object's distance may differ
 CLEAR_PARALLAX = np.radians(25)  # past which the middles of the masks locate the object
 
 
@@ -36,7 +39,8 @@ class Setting:
 
     def at(self, estimate: Estimate, frames: np.ndarray) -> Estimate:
         """Interpolated in the world, so that the camera's shake does not pass into the object."""
-        poses = poses_at(self.world_from_base(estimate), estimate.frames, frames)
+        about = pose(np.eye(3), self.centre)
+        poses = poses_at(self.world_from_base(estimate) @ about, estimate.frames, frames) @ invert(about)
         return replace(estimate.at(frames), camera_from_base=self.resting(frames).camera_from_base @ poses)
 
     def loosened(self, share: float) -> "Setting":
@@ -75,7 +79,9 @@ def parallax(camera_from_base: np.ndarray, centre: np.ndarray) -> float:
     return float(np.arccos((directions @ directions.T).min().clip(-1, 1)))
 
 
-def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None, keys: np.ndarray) -> Setting:
+def survey(
+    cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None, keys: np.ndarray, given: bool
+) -> Setting:
     outlines = trace(masks, cameras, masked_frames(masks, 16), 64, 1.0)
     resting = standing(cameras, keys)
     eyes, rays = (
@@ -91,8 +97,13 @@ def survey(cameras: Cameras, masks: Masks, tracks: Tracks, depths: Depths | None
         and np.median(misses / distances) < outlines.radius
         and parallax(resting.camera_from_base, centre) > CLEAR_PARALLAX
     )
-    if depths is not None or not found:
-        distances = np.full(len(eyes), _given_distance(masks, depths) or _tracked_distance(cameras, tracks, resting))
+    sensed = _given_distance(masks, depths)
+    if given and found and sensed and not 1 / SAME_UNIT < sensed / np.median(distances) < SAME_UNIT:
+        raise KinerigError(
+            "The cameras and the depth maps disagree on the object's distance: the cameras must be in metres."
+        )
+    if sensed or not found:
+        distances = np.full(len(eyes), sensed or _tracked_distance(cameras, tracks, resting))
         centre = (eyes + rays * distances[:, None]).mean(0)
     distance = float(np.median(distances))
 
@@ -129,7 +140,7 @@ def _tracked_distance(cameras: Cameras, tracks: Tracks, resting: Estimate) -> fl
     """From whichever of the object's tracks stand still. A camera that does not move leaves it at one."""
     baseline = float(np.linalg.norm(np.ptp(cameras.world_from_camera[:, :3, 3], axis=0)))
     own = sight(tracks, tracks.on_subject, resting.frames, cameras, None, track_noise(cameras), SET_SCALES)
-    if baseline < 1e-9 or not len(own):
+    if baseline < STILL or not len(own):
         return 1.0
     fits = fit_tracks(resting, replace(own, expected=own.expected / (10 * baseline)))
     still = fits.error <= np.quantile(fits.error, 0.4)

@@ -15,6 +15,7 @@ from .adjust import Evidence, Freedom, adjust, cost_of, everything, fit_tracks
 from .contest import Entrant, contest, same_answer
 from .estimate import Estimate, corners_of
 from .guesses import Sweep, random_joint, sweep_of, with_random_boxes
+from .membership import MIN_REACH
 from .one_side import Detail, OneSide
 from .sightings import Sightings
 
@@ -25,7 +26,6 @@ FURTHER_GAIN = 0.7  # and each further joint to this share of the last
 STRAY_SHARE = 0.08  # of the sightings that must be far from explained before a further joint is looked for
 STRAY_ERROR = 16.0  # mean squared error, in noises
 MAX_JOINTS = 4
-MIN_REACH = 0.06  # object radii that a part must travel
 FAR_FROM_PRIOR = 30.0  # its cost when the model misses it by half as much again as a depth model errs
 CONTRADICTED = 1.3  # times the tracks' least cost, past which the depth prior's favourite is not believed
 
@@ -64,8 +64,8 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
     return Choice(best, tuple(leads), side.relief is not None)
 
 
-def lead_of(side: OneSide, ranked: list[Entrant]) -> float:
-    rivals = [cost for other, cost in ranked if not same_answer(ranked[0].estimate, other, side.setting.radius)]
+def lead_of(side: OneSide, ranked: list[Entrant], index: int = -1) -> float:
+    rivals = [cost for other, cost in ranked if not same_answer(ranked[0].estimate, other, side.setting.radius, index)]
     return min(rivals, default=2 * ranked[0].cost) / ranked[0].cost
 
 
