@@ -16,7 +16,7 @@ from .operators import BackendOperator, fetch_frame, ready_backend
 from .outlines import Outlines, read_outlines
 from .picker import Picker
 from .placing import add_take, find_object, replace_rig, wait_for_user
-from .recipes import corrections, first_frame, has_cameras, read_recipe, with_clicks
+from .recipes import corrections, first_frame, read_recipe, with_clicks
 from .record import Record, active_rig
 from .running import Outcome, refuse
 from .settings import as_path
@@ -65,8 +65,8 @@ class Subject:
 
     def picture(self, frame: int) -> Job[Path]:
         stored = self.take.frames / f"{frame - self.take.clip.first_frame:05}.jpg"
-        # Given cameras can have the stored frames undistorted, and clicks are on the footage as it was filmed.
-        if stored.is_file() and not has_cameras(self.recipe):
+        # Clicks are on the footage as it was filmed.
+        if stored.is_file() and not self.take.clip.straightened:
             return stored
         return (yield from fetch_frame(Path(self.recipe.footage), frame))
 

@@ -19,7 +19,9 @@ TORCH_INDEX = "https://download.pytorch.org/whl/{build}"
 CUDA_BUILD = "cu130"
 HALFWAY_LINES = 60  # pip prints about this many lines before a stage is half done
 PIP_GAVE_UP = "Retrying (Retry(total=0"  # with no network, its last word is only that it found no such package
-FETCH_MODEL = "from kinerig.backend.footage.sam import Follower; Follower()"
+FETCH_MODEL = (
+    "from kinerig.backend.footage.weights import DEPTH, SAM, model_folder; model_folder(SAM); model_folder(DEPTH)"
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Stage:
 PYTHON = Stage("Preparing Python", 0, 0.05)
 TORCH = Stage("Installing PyTorch", 0.05, 0.3)
 LIBRARIES = Stage("Installing libraries", 0.3, 0.85)
-MODEL = Stage("Fetching the model", 0.85, 1)
+MODEL = Stage("Fetching the models", 0.85, 1)
 
 
 @dataclass(frozen=True)

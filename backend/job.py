@@ -16,6 +16,7 @@ from .workspace import Workspace, file_digest, stage_name
 
 T = TypeVar("T")
 Report = Callable[[float], None]
+STILL_CAMERAS = 0.94  # the cosine of 20°, within which given cameras all look the same way
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ class Job:
 
 
 def wants_prior(inputs: Inputs) -> bool:
-    return not (inputs.cameras or inputs.depth_files)
+    """Not where depth is given, or given cameras go round the object."""
+    aheads = inputs.cameras.world_from_camera[:, :3, 2] if inputs.cameras else None
+    return not inputs.depth_files and (aheads is None or (aheads @ aheads[0]).min() > STILL_CAMERAS)
 
 
 def _depth_model(inputs: Inputs) -> Path | None:

@@ -148,7 +148,9 @@ def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depth
             colours = np.array(image.convert("RGB"))
         write_preview(draft / PREVIEW, frames, source.fps, cameras, skeleton, primitives, surface, colours, report)
         return Take(
-            clip=Clip(source.name, frames.count, source.fps, source.size, inputs.used.start or 0),
+            clip=Clip(
+                source.name, frames.count, source.fps, source.size, inputs.used.start or 0, any(inputs.distortions)
+            ),
             cameras=cameras.resized(source.size),
             skeleton=skeleton,
             primitives=primitives,

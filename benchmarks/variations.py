@@ -27,7 +27,7 @@ def write_video(path: Path, frames: Frames, order: range, mirror: bool) -> None:
 
 def box_round(outline: Image.Image) -> list[float]:
     return (
-        (np.divide(outline.getbbox() or (0, 0, *outline.size), outline.size * 2) + [-0.01, -0.01, 0.01, 0.01])
+        (np.divide(outline.getbbox() or (0, 0, *outline.size), outline.size * 2) + np.array([-0.01, -0.01, 0.01, 0.01]))
         .clip(0, 1)
         .tolist()
     )

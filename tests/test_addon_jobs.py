@@ -86,10 +86,10 @@ def test_torch_build_suits_the_machine(platform, has_nvidia, build):
 
 
 def test_set_up_names_the_backends_model_loader():
-    """Set-up goes on if this step fails, so nothing else would notice a renamed class."""
+    """Set-up goes on if this step fails, so nothing else would notice a renamed function."""
     names = {}
     exec(FETCH_MODEL.partition(";")[0], names)
-    assert callable(names["Follower"])
+    assert callable(names["model_folder"])
 
 
 def test_no_usable_python_gets_one_sentence():

@@ -48,6 +48,13 @@ def test_an_object_that_is_hidden_for_a_while_keeps_its_joint(tmp_path):
     ]
 
 
+def test_a_door_alone_in_its_mask_keeps_its_hinge(tmp_path):
+    scene = make_scene("hinge", 0)
+    model = solved(replace(scene, parts=np.where(scene.parts == 1, 1, -1)), tmp_path)
+    assert [joint.kind for joint in model.skeleton.joints] == ["hinge"]
+    assert np.ptp(model.skeleton.joints[0].values) == pytest.approx(np.radians(70), rel=0.25)
+
+
 def test_an_object_in_one_mask_only_is_refused(tmp_path):
     scene = make_scene("hinge", 60)
     with pytest.raises(KinerigError, match="only one frame's mask"):

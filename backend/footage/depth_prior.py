@@ -10,10 +10,10 @@ from PIL import Image
 from ..errors import KinerigError
 from .glimpse import evenly
 from .types import DepthPrior, Frames, Masks
+from .weights import normalised
 
 VIEWS = 6  # frames; each costs a second or so, and a still camera shows little new in more
 PIXELS = 518 * 518  # in the model's input, as in its training; attention's cost grows with the square of this
-MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def guess_depth(frames: Frames, masks: Masks, folder: Path, report: Callable[[float], None]) -> DepthPrior:
@@ -25,7 +25,7 @@ def guess_depth(frames: Frames, masks: Masks, folder: Path, report: Callable[[fl
     maps = []
     for frame in chosen:
         picture = Image.fromarray(frames.rgb(frame)).resize(size, Image.Resampling.BICUBIC)
-        pixels = torch.from_numpy((np.asarray(picture, np.float32) / 255 - MEAN) / SPREAD).permute(2, 0, 1)
+        pixels = torch.from_numpy(normalised(np.asarray(picture))).permute(2, 0, 1)
         with torch.inference_mode():
             maps.append(model(pixels[None].to(model.device)).predicted_depth[0].cpu().numpy())
         report(len(maps) / len(chosen))

@@ -15,10 +15,9 @@ from transformers import AttentionInterface, Sam2VideoConfig, Sam2VideoModel
 from transformers.models.sam2_video.modeling_sam2_video import get_1d_sine_pe
 
 from ..device import best_device
-from .weights import SAM, model_folder
+from .weights import SAM, model_folder, normalised
 
 SIDE = 512  # pixels; half of what it was trained on, for much the same masks in a ninth of the time
-MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 PADDING, INSIDE, BOX_CORNERS = -1, 1, (2, 3)  # the model's labels for prompt points
 SPILL = 0.05  # of an answer's area, by which it may overrun a region that holds it
 NO_PROMPT = np.zeros((1, 2)), (PADDING,)
@@ -55,7 +54,7 @@ class View:
         self._window, self._size = np.s_[top:bottom, left:right], (int(right - left), int(bottom - top))
         square = Image.fromarray(rgb[self._window]).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
         self.thumbnail = np.asarray(square.reduce(4))  # laid out as an answer's logits are
-        pixels = self._tensor((np.asarray(square, np.float32) / 255 - MEAN) / SPREAD).permute(2, 0, 1)
+        pixels = self._tensor(normalised(np.asarray(square))).permute(2, 0, 1)
         encoded = self._model.get_image_features(pixels[None], return_dict=True)
         *self._details, self._features = (_as_map(level) for level in encoded.fpn_hidden_states)
         self._positions = encoded.fpn_position_encoding[-1]

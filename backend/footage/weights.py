@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 
 import huggingface_hub
+import numpy as np
 
 from ..errors import KinerigError
 
 SAM = "facebook/sam2.1-hiera-tiny"
 DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
 FILES = ["config.json", "model.safetensors"]
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # ImageNet's, for both models
 PATIENCE = 5  # seconds for the hub to answer
 
 
@@ -26,6 +28,10 @@ def model_folder(name: str) -> Path:
             f"The model {name} could not be downloaded ({type(error).__name__}): "
             "the first run needs the network, unless you give masks."
         ) from error
+
+
+def normalised(picture: np.ndarray) -> np.ndarray:
+    return (picture.astype(np.float32) / 255 - MEAN) / SPREAD
 
 
 def check_depth_model(folder: Path) -> None:

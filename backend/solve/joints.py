@@ -24,7 +24,7 @@ from .membership import (
     part_errors,
     with_neighbours,
 )
-from .revise import absorbing, revise, without_weak_joints
+from .revise import absorbing, freeing, revise, without_weak_joints
 from .sightings import Sightings
 
 SEED_TRACKS, SEED_REACH = 24, 5  # neighbours in a seed, and solver frames each side of its middle
@@ -45,6 +45,18 @@ def find_joints(search: Search, estimate: Estimate, report: Callable[[float], No
         if trackless_parts(search, estimate) > 1:  # links that carry nothing are standing in for a free motion
             break
     return _resting_when_unseen(search, estimate)
+
+
+def with_free_parts(search: Search, estimate: Estimate) -> Estimate:
+    """Each part that goes free may leave the tracks of another in plain view, as a figure's limbs do."""
+    for _ in range(MAX_JOINTS):
+        freed = freeing(search, estimate)
+        if sum(joint.kind == "free" for joint in freed.joints) <= sum(
+            joint.kind == "free" for joint in estimate.joints
+        ):
+            break
+        estimate = find_joints(search, freed, lambda _: None)
+    return estimate
 
 
 def _resting_when_unseen(search: Search, estimate: Estimate) -> Estimate:

@@ -13,13 +13,12 @@ from ..take.types import Cameras
 from .adjust import Evidence, Priors, adjust, everything, fit_tracks
 from .cameras import solve_cameras, solver_frames
 from .estimate import Estimate
-from .joints import find_joints, trackless_parts
+from .joints import find_joints, trackless_parts, with_free_parts
 from .membership import EXPLAINED, Search, explained
 from .one_side import OneSide
 from .outlines import masked_frames
 from .pins import FlipPin, LinePin, Pin
 from .relief import Relief, sample_relief
-from .revise import freeing
 from .rigid import follow_body
 from .setting import Setting, parallax, survey
 from .sightings import Sightings
@@ -137,13 +136,13 @@ def _from_tracks(
     if hollow or shares.min() < max(POORLY_EXPLAINED, 0.6 * shares.max()):
         carried = find_joints(carried_search, _carried_base(resting, tracks), report)
         gain = 0.9 if len(standing.joints) > len(carried.joints) + 1 else MOVING_BASE_GAIN
-        freed = freeing(standing_search, standing)
+        freed = with_free_parts(standing_search, standing)
         if _explained_shares(carried, tracks).mean() > gain * shares.mean() and not _stands_on_its_base(
             standing_search, freed
         ):
-            return _rooted_at_stillest(setting, freeing(carried_search, carried), tracks).resting_at(0), True
+            return _rooted_at_stillest(setting, with_free_parts(carried_search, carried), tracks).resting_at(0), True
         return freed.resting_at(0), False
-    return freeing(standing_search, standing).resting_at(0), False
+    return with_free_parts(standing_search, standing).resting_at(0), False
 
 
 def _stands_on_its_base(search: Search, estimate: Estimate) -> bool:

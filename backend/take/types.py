@@ -19,6 +19,7 @@ class Clip:
     fps: float
     size: tuple[int, int]  # width and height as displayed
     first_frame: int = 0  # in the input, of the `frame_count` frames in use; everything else in a take counts from it
+    straightened: bool = False  # whether lens distortion was taken out of the stored frames
 
 
 @dataclass(frozen=True)
