@@ -48,11 +48,14 @@ class ResultPanel(RigPanel, bpy.types.Panel):
             draw_doubt(layout.box(), doubt, "ERROR")
         for index in range(len(record.joints)):
             draw_joint(layout.box(), record, index)
-        for note in record.notes:
-            paragraph(layout, note.text, "INFO")
         column = layout.column(align=True)
         column.operator("kinerig.view_footage", icon="VIEW_CAMERA", depress=is_viewing_footage(context))
         column.operator("kinerig.open_preview", icon="PLAY")
+        if record.notes:
+            header, notes = layout.panel("kinerig_notes")
+            header.label(text="Notes", icon="INFO")
+            for note in () if notes is None else record.notes:
+                paragraph(notes, note.text)
 
 
 def verdict_icon(is_sure: bool, is_doubtful: bool) -> str:
@@ -72,7 +75,7 @@ def draw_joint(layout: bpy.types.UILayout, record: Record, index: int) -> None:
         column.alert = is_doubtful
         column.label(text=text, icon="BLANK1", translate=False)
     for doubt in doubts:
-        draw_doubt(layout, doubt, "NONE")
+        draw_doubt(layout, doubt, "BLANK1")
 
 
 def draw_doubt(layout: bpy.types.UILayout, doubt: Remark, icon: str) -> None:
