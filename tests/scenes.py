@@ -102,7 +102,8 @@ class Scene:
 @cache
 def make_scene(kind="hinge", orbit_degrees=60, moving_base=False, frame_count=24, size=(320, 240)):
     """`kind` is "hinge" (a lid opens 70 degrees), "slide" (a drawer comes out 0.4), "chain" (a lid with a flap on it),
-    "lifted" (a lid is taken off and tilted in the air), "rigid" or "pot" (hollow, with a ball on a thin arm).
+    "lifted" (a lid is taken off and tilted in the air), "figure" (two limbs that wave and twist), "rigid" or "pot"
+    (hollow, with a ball on a thin arm).
     An orbit of 0 is a still camera. Joints rest for the first fifth of the clip."""
     time = np.linspace(0, 1, frame_count)
     primitives, joints = _build_object(kind, (1 - np.cos(np.pi * np.clip((time - 0.2) / 0.8, 0, 1))) / 2)
@@ -167,6 +168,13 @@ def _build_object(kind, opening):
         turns = np.column_stack([0.6 * opening**2, 0.35 * np.sin(np.pi * opening) * opening, 0.7 * opening**3])
         shifts = np.column_stack([0.25 * opening**3, 0.1 * np.sin(np.pi * opening), 0.42 * opening])
         return boxes(body, lid), (Joint("free", 0, np.eye(3)[2], np.array(lid[1]), np.hstack([turns, shifts])),)
+    if kind == "figure":
+        limbs, joints = [(1, (-0.42, 0, 0.5), (0.2, 0.1, 0.12)), (2, (0.42, 0, 0.5), (0.2, 0.1, 0.12))], []
+        for side in (-1, 1):
+            turns = np.column_stack([0.7 * opening**3, -0.6 * side * opening, 0.5 * side * np.sin(np.pi * opening)])
+            shifts = np.outer(opening**2, (0.08 * side, 0, 0.1))
+            joints.append(Joint("free", 0, np.eye(3)[2], np.array([0.22 * side, 0, 0.5]), np.hstack([turns, shifts])))
+        return boxes((0, (0, 0, 0.35), (0.2, 0.15, 0.35)), *limbs), tuple(joints)
     if kind == "slide":
         slide = Joint("slide", 0, np.array([0, -1.0, 0]), np.array([0, -0.1, 0.42]), 0.4 * opening)
         return boxes((0, (0, 0, 0.33), (0.45, 0.35, 0.33)), (1, (0, -0.1, 0.42), (0.36, 0.3, 0.15))), (slide,)

@@ -142,6 +142,13 @@ def test_a_lifted_lid_is_a_free_part():
     assert np.linalg.norm(ours - theirs, axis=-1).mean() < 0.02
 
 
+def test_limbs_that_are_no_plain_hinges_are_free_parts():
+    joints = film("figure").solve(cameras=True).estimate.joints
+    assert [(joint.kind, joint.parent) for joint in joints] == [("free", 0)] * 2
+    for joint in joints:
+        assert np.linalg.norm(joint.values[-1, :3]) == pytest.approx(np.hypot(0.7, 0.6), rel=0.1)
+
+
 def test_the_same_input_gives_the_same_joint():
     first, second = (film("hinge", 0).solve().estimate.joints[0] for _ in range(2))
     assert np.array_equal(first.axis, second.axis) and np.array_equal(first.values, second.values)

@@ -123,7 +123,7 @@ def _joint_checks(motion: Motion, estimate: Estimate) -> list[_Check]:
             reason = "From this one viewpoint, a different joint fits nearly as well."
             checks.append(
                 _Check(
-                    index, motion.leads[index], 1.1, 1.5, reason, f"{ARC}, or draw the hinge, flip it or set its kind."
+                    index, motion.leads[index], 1.2, 1.6, reason, f"{ARC}, or draw the hinge, flip it or set its kind."
                 )
             )
     return checks

@@ -13,14 +13,14 @@ from .remodel import remodel
 SOLID_PRICE = 0.035  # share of the cost that a solid must save
 
 
-def fit_guessed(side: OneSide, estimate: Estimate) -> Estimate:
+def fit_guessed(side: OneSide, estimate: Estimate, base_moves: bool) -> Estimate:
     """The estimate on every frame."""
     setting = side.setting
-    estimate = remodel(estimate, side.evidence(Detail()), everything(estimate, True, True), SOLID_PRICE, 6)
+    estimate = remodel(estimate, side.evidence(Detail()), everything(estimate, base_moves, True), SOLID_PRICE, 6)
 
     def between(chunk: Estimate) -> Evidence:
         tracks = side.weighted(setting.sightings(side.tracks, None, chunk).thinned(300))
         return Evidence(tracks, None, replace(side.priors(chunk.frames), structure=0.0, tidiness=0.0, pins=()))
 
     guess = setting.at(estimate, np.arange(len(setting.cameras.lens)))
-    return fill_in(guess, estimate.frames, between, replace(everything(estimate, True), axes=()))
+    return fill_in(guess, estimate.frames, between, replace(everything(estimate, base_moves), axes=()))

@@ -36,7 +36,9 @@ def fit_shape(
     if motion.measured:
         estimate, samples = fit_measured(frames, masks, tracks, motion, depths, report)
     else:
-        estimate = fit_guessed(OneSide.of(setting, masks, tracks, motion.relief, motion.pins), motion.estimate)
+        estimate = fit_guessed(
+            OneSide.of(setting, masks, tracks, motion.relief, motion.pins), motion.estimate, motion.base_moves
+        )
     assessment = assess(masks, tracks, motion, depths, estimate)
     if not (motion.cameras_given or motion.base_moves):
         setting = setting.adopting(estimate)

@@ -94,6 +94,7 @@ def correct_motion(
     return replace(
         motion,
         estimate=estimate,
+        base_moves=motion.base_moves or not motion.measured,
         leads=tuple(told.lead for told in corrector.told) or (2.0,),
         lines=tuple(pin for pin in corrector.pins if isinstance(pin, LinePin)),
         flips=tuple(pin for pin in corrector.pins if isinstance(pin, FlipPin)),

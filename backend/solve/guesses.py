@@ -10,11 +10,10 @@ from ..geometry.camera import project
 from ..geometry.rigid import frame_about, invert, rotate, transform, unit
 from ..take.types import Joint, JointKind, Primitives
 from .estimate import Estimate, boxes, joined
-from .outlines import Outlines
+from .outlines import SLENDER, Outlines
 
 GRID = 56  # places along each side of the sheet on which the masks are compared
 SLIDE_SHARE = 0.2  # of the guesses
-SLENDER = 0.22  # object radii; an object that is nowhere thicker than this in the picture is made of rods
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Sweep:
     passing: list[np.ndarray]  # per frame, those that it covers then and leaves at other times
     progress: np.ndarray  # (k,) from 0 to 1 along the main change
     radius: float
-    thickness: float  # half the widest that the object typically is, in its radii
+    thickness: float  # as `Outlines.thickness`
 
 
 def sweep_of(estimate: Estimate, outlines: Outlines, centre: np.ndarray, radius: float) -> Sweep:
@@ -54,7 +53,7 @@ def sweep_of(estimate: Estimate, outlines: Outlines, centre: np.ndarray, radius:
         passing,
         (progress - progress.min()) / (np.ptp(progress) + 1e-9),
         radius,
-        float(-np.median(gaps.min(1))),
+        outlines.thickness,
     )
 
 

@@ -91,7 +91,7 @@ def solve_motion(
         setting,
         choice.estimate,
         False,
-        True,
+        choice.base_moves,
         given is not None,
         choice.leads,
         side.relief if choice.trusts_relief else None,

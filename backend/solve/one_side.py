@@ -8,7 +8,7 @@ from ..footage.glimpse import evenly
 from ..footage.types import Masks, Tracks
 from .adjust import Evidence, Priors, fit_tracks
 from .estimate import Estimate
-from .outlines import Outlines, masked_frames, trace
+from .outlines import SLENDER, Outlines, masked_frames, trace
 from .pins import Pin
 from .relief import Relief
 from .setting import Setting
@@ -38,13 +38,15 @@ class OneSide:
     outlines: Outlines
     relief: Relief | None = None
     pins: tuple[Pin, ...] = ()
+    bulk: float = 1.0
 
     @classmethod
     def of(
         cls, setting: Setting, masks: Masks, tracks: Tracks, relief: Relief | None = None, pins: tuple[Pin, ...] = ()
     ) -> "OneSide":
         outlines = trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE, NOTCH)
-        return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief, pins)
+        bulk = 3.0 if outlines.thickness < SLENDER else 1.0  # or a rod would come out as a deep plate seen edge on
+        return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief, pins, bulk)
 
     @property
     def resting(self) -> Estimate:
@@ -88,7 +90,7 @@ class OneSide:
             value_bend=0.002,
             structure=1.0,
             tidiness=0.5,
-            bulk=1.0,
+            bulk=self.bulk,
             pins=self.pins,
         )
 

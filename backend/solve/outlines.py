@@ -13,6 +13,8 @@ from ..take.types import Cameras
 MAP_SIDE = 480  # pixels along the longer side of the region round the object
 MARGIN = 0.35  # of the object's size, kept round it in the maps
 BY_HAND = 0.25  # how surely an edge against a hand is the object's own, and not where the hand hides it
+UNDER_HAND = 0.06  # of a distance into empty space that counts under a hand, so that solids do not grow to fill it
+SLENDER = 0.22  # the thickness below which an object is made of rods
 INSIDE_SHARE = 0.35  # of the samples
 
 
@@ -41,6 +43,11 @@ class Outlines:
             subject_distances=self.subject_distances[views],
             lenses=self.lenses[views],
         )
+
+    @property
+    def thickness(self) -> float:
+        """Half the widest that the object typically is in the picture, in its radii."""
+        return float(-np.median(self.subject_distances.min((1, 2))) / self.radius)
 
     def centres(self) -> np.ndarray:
         """(views, 3) rays through the middle of each mask's bounds."""
@@ -91,7 +98,9 @@ def trace(
         all_samples.append(_sample(inside, near_hand, faults, lens, samples, rng))
     stacked, maps = np.array(all_samples), np.stack(distances, 1).astype(np.float32)
     radius = float(np.median(np.linalg.norm(np.ptp(stacked[..., :2], axis=1), axis=1))) / 2 + 1e-3
-    return Outlines(masks.frames[views], stacked, maps[0], maps[1], lenses, radius, noise * radius)
+    return Outlines(
+        masks.frames[views], stacked, np.maximum(maps[0], UNDER_HAND * maps[1]), maps[1], lenses, radius, noise * radius
+    )
 
 
 def _signed_distance(region: np.ndarray) -> np.ndarray:

@@ -9,19 +9,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..geometry.rigid import transform
+from ..geometry.rigid import frame_about, invert, transform
 from ..take.types import Joint
 from .adjust import Evidence, Freedom, adjust, cost_of, everything, fit_tracks
 from .contest import Entrant, contest, same_answer
-from .estimate import Estimate, corners_of
+from .estimate import Estimate, boxes, carried, corners_of, joined
 from .guesses import Sweep, random_joint, sweep_of, with_random_boxes
 from .membership import MIN_REACH
 from .one_side import Detail, OneSide
+from .outlines import SLENDER
+from .screws import joint_from
 from .sightings import Sightings
 
-OUTLINE_GUESSES, TRACK_GUESSES, BOXES_PER_TRACK_GUESS = 160, 24, 10
+OUTLINE_GUESSES, TRACK_GUESSES, BOXES_PER_TRACK_GUESS = 80, 24, 10
 JOINT_GAIN = 0.8  # a joint must bring the cost down to this share of a rigid object's
 PLAIN_GAIN = 25.0  # or by this much, where a shape that boxes fit badly keeps both costs high
+DOOR_SLACK = 1.12  # times a rigid object's cost that a door may reach, since it has a sixth of the freedom
+LEAF = 0.3  # a door's thickness over its width, at most
+MOVING_PRICE = 7.0  # that a base must save by moving, since a small drift can make up for a misplaced hinge
 FURTHER_GAIN = 0.7  # and each further joint to this share of the last
 STRAY_SHARE = 0.08  # of the sightings that must be far from explained before a further joint is looked for
 STRAY_ERROR = 16.0  # mean squared error, in noises
@@ -35,6 +40,7 @@ Proposer = Callable[[Sweep, np.random.Generator], Joint]
 @dataclass(frozen=True)
 class Choice:
     estimate: Estimate
+    base_moves: bool
     leads: tuple[
         float, ...
     ]  # per joint, the cost of the best other answer over its own; for none, a joint's over none's
@@ -45,23 +51,34 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
     ranked = contest(side, first_guesses(side, random_joint), lambda done: report(0.8 * done))
     if side.relief is not None and _contradicted(side, ranked):
         return solve_single_view(replace(side, relief=None), report)
-    (best, cost), evidence = ranked[0], side.evidence(Detail())
+    evidence = side.evidence(Detail())
     rigid, rigid_cost = min(
         (adjust(frozen(each, 0), evidence, everything(side.resting, True, True), 25) for each, _ in ranked[:2]),
         key=lambda each: each[1],
     )
+    door = Entrant(*adjust(_as_door(side, rigid), evidence, everything(ranked[0].estimate, True, True), 30))
+    ranked = sorted([*ranked, door], key=lambda each: each.cost)
+    best, cost = ranked[0]
     needed = max(JOINT_GAIN * rigid_cost, rigid_cost - PLAIN_GAIN)
-    hung = cost < rigid_cost and _swings_by_its_edge(best, side.setting.radius)
-    if _reach(best) < MIN_REACH * side.setting.radius or not (cost < needed or hung):
-        return Choice(rigid, (cost / needed,), side.relief is not None)
+    if cost >= needed or _reach(best) < MIN_REACH * side.setting.radius:
+        doors = [each for each in ranked if _swings_by_its_edge(each.estimate, side.setting.radius)]
+        door = min(doors, key=lambda each: each.cost, default=Entrant(best, np.inf))
+        if door.cost > DOOR_SLACK * rigid_cost:
+            return Choice(rigid, True, (cost / needed,), side.relief is not None)
+        (best, cost), ranked = door, [door, *ranked]
     leads = [lead_of(side, ranked)]
+    standing = [replace(each, camera_from_base=side.resting.camera_from_base) for each, _ in ranked[:3]]
+    still, still_cost = min(
+        (adjust(each, evidence, everything(each, False, True), 20) for each in standing), key=lambda each: each[1]
+    )
+    best, base_moves = (still, False) if still_cost < cost + MOVING_PRICE else (best, True)
     while len(leads) < MAX_JOINTS and (guesses := _further_guesses(side, best)):
         ranked = contest(side, guesses, lambda _: None)
         if ranked[0].cost > FURTHER_GAIN * cost or _reach(ranked[0].estimate) < MIN_REACH * side.setting.radius:
             break
-        best, cost = ranked[0]
+        (best, cost), base_moves = ranked[0], True
         leads.append(lead_of(side, ranked))
-    return Choice(best, tuple(leads), side.relief is not None)
+    return Choice(best, base_moves, tuple(leads), side.relief is not None)
 
 
 def lead_of(side: OneSide, ranked: list[Entrant], index: int = -1) -> float:
@@ -81,9 +98,8 @@ def first_guesses(side: OneSide, propose: Proposer) -> list[Estimate]:
     tracks = setting.sightings(side.tracks, None, side.resting, 2)
     for base in (side.resting, _steadied(side, tracks)):
         sweep = sweep_of(base, side.outlines, setting.centre, setting.radius)
-        guesses += [
-            with_random_boxes(base.with_joint(0, propose(sweep, rng)), sweep, rng) for _ in range(OUTLINE_GUESSES // 2)
-        ]
+        count = OUTLINE_GUESSES * (3 if sweep.thickness < SLENDER else 1)  # rods can be laid out in many more ways
+        guesses += [with_random_boxes(base.with_joint(0, propose(sweep, rng)), sweep, rng) for _ in range(count)]
         moving = tracks.pick(fit_tracks(base, tracks.scaled(depth_pull=6.0)).error > 8)
         guesses += track_guesses(side, base, moving, propose)
     return guesses
@@ -167,9 +183,26 @@ def _reach(estimate: Estimate) -> float:
     return float(np.linalg.norm(np.ptp(paths, axis=0), axis=1).max())
 
 
+def _as_door(side: OneSide, rigid: Estimate) -> Estimate:
+    """The whole object on the hinge that comes closest to its motion, with a slim post along that as its base."""
+    steps, solids = side.setting.world_from_base(rigid), rigid.solids
+    joint = joint_from("hinge", 0, steps @ invert(steps[0]), transform(steps[0], solids.centre.mean(0)))
+    leaf = replace(carried(solids, steps[:1]), part=solids.part + 1)
+    reach = np.ptp(corners_of(leaf).reshape(-1, 3) @ joint.axis) / 2
+    post = boxes(
+        0,
+        joint.origin,
+        frame_about(joint.axis, leaf.centre[0] - joint.origin + 1e-9),
+        np.array([1, 0.02, 0.02]) * reach,
+    )
+    return replace(side.resting.with_joint(0, joint), solids=joined(post, leaf))
+
+
 def _swings_by_its_edge(estimate: Estimate, radius: float) -> bool:
-    """A door alone in its mask fits as well as an object moved whole, but is hinged at its edge."""
+    """A door alone in its mask fits as well as an object moved whole, but is flat and hinged at its edge."""
     joint, corners = estimate.joints[-1], _last_part(estimate)
     arms = np.cross(corners - joint.origin, joint.axis)
     by_edge = np.linalg.norm(arms.mean(0)) > 0.35 * np.linalg.norm(arms, axis=1).max()
-    return bool(joint.kind == "hinge" and by_edge and _reach(estimate) > 4 * MIN_REACH * radius)
+    variances, directions = np.linalg.eigh(np.cov(corners.T))
+    is_leaf = variances[0] < LEAF**2 * variances[1] and abs(directions[:, 0] @ joint.axis) < 0.3
+    return bool(joint.kind == "hinge" and by_edge and is_leaf and _reach(estimate) > 4 * MIN_REACH * radius)
