@@ -133,6 +133,14 @@ def test_without_cameras_the_object_stands_upright_on_the_origin(orbit):
     assert proportions[0] == pytest.approx(proportions[1], abs=0.12)
 
 
+def test_landmarks_lie_on_the_solids_when_the_cameras_were_solved_too():
+    model = film().shape(film().solve())
+    solids, marks = model.primitives, model.landmarks
+    local = np.einsum("sij,msi->msj", solids.rotation, marks.points[:, None] - solids.centre)
+    gaps = np.where(marks.part[:, None] == solids.part, (np.abs(local) - solids.half_size).max(2), np.inf).min(1)
+    assert np.quantile(np.abs(gaps), 0.8) < 0.01 * solids.half_size.max()
+
+
 def test_a_lifted_lid_is_a_free_part():
     filmed = film("lifted")
     model = filmed.shape(filmed.solve(cameras=True))

@@ -29,6 +29,7 @@ EVIDENCE_WEIGHT = 100.0  # of the outlines and of the surface, each as a whole
 MAX_OUTLINE_TRUST = 4.0  # times that, for masks that the model meets to a fraction of a pixel
 VOID_WEIGHT = 100.0
 MOST_ROUGH_FITS, SETTLED = 3, 0.012  # and the object radii that a part's path may still change by in the last
+GAUGE = 1e4  # holds free cameras in place as a whole; a smaller world would fit its own surface more closely
 SOLID_PRICE = 0.015  # share of the cost that a solid must save
 SIGHTING_WEIGHT = 0.02  # a track's errors go together, and there are tens of thousands of sightings
 
@@ -66,7 +67,7 @@ def fit_measured(
     footage = _Footage(motion, masks, depths, outlines, on_set)
     sightings = setting.sightings(tracks, depths, estimate)
     for _ in range(MOST_ROUGH_FITS):  # a joint that was far off has also carved its part badly
-        rough = _shaped(footage, estimate, sightings, 0)[0]
+        rough = _shaped(footage, estimate, sightings, 0)
         estimate = _settled(footage, rough, sightings, 10)
         if _shift(rough, estimate) < SETTLED * setting.radius:
             break
@@ -76,9 +77,11 @@ def fit_measured(
     sightings = precise.joined(sightings.thinned(max(300, 1500 - len(precise))))
     report(0.5)
     estimate = _settled(footage, estimate, sightings, 14)
-    estimate, samples = _shaped(footage, estimate, sightings, 3)
+    estimate = _shaped(footage, estimate, sightings, 3)
     report(0.85)
     estimate = _settled(footage, estimate, sightings, 14)
+
+    samples = _sampled(footage, estimate, sightings)[0]
 
     def between(chunk: Estimate) -> Evidence:
         return Evidence(
@@ -89,13 +92,23 @@ def fit_measured(
     return fill_in(guess, estimate.frames, between, replace(everything(guess, motion.base_moves), axes=())), samples
 
 
-def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds: int) -> tuple[Estimate, Samples]:
-    """With solids made afresh, the motion held as it is."""
+def _sampled(
+    footage: _Footage, estimate: Estimate, sightings: Sightings
+) -> tuple[Samples, Estimate, Outlines, np.ndarray]:
+    """Surface samples on a few views, with the estimate, the outlines and the seen depths on those views."""
     setting, outlines = footage.setting, footage.outlines.pick(evenly(len(footage.outlines.frames), SHAPE_VIEWS))
     samples = surface_samples(setting, estimate, sightings, footage.masks, footage.depths, outlines.frames)
-    few = estimate.during(np.searchsorted(estimate.frames, outlines.frames))
-    depths = seen_depths(outlines, samples.in_views)
-    samples, frames = with_surer_parts(few, samples, outlines, depths, setting.radius), []
+    few, depths = (
+        estimate.during(np.searchsorted(estimate.frames, outlines.frames)),
+        seen_depths(outlines, samples.in_views),
+    )
+    return with_surer_parts(few, samples, outlines, depths, setting.radius), few, outlines, depths
+
+
+def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds: int) -> Estimate:
+    """With solids made afresh, the motion held as it is."""
+    setting, frames = footage.setting, []
+    samples, few, outlines, depths = _sampled(footage, estimate, sightings)
     for part, points in enumerate(samples.points):
         touching = [joint for child, joint in enumerate(estimate.joints, 1) if part in (child, joint.parent)]
         frames.append(square_frame(points, [joint.axis for joint in touching if joint.kind != "free"]))
@@ -104,7 +117,7 @@ def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds:
     surface = _on_surface(samples.sightings.thinned(1200), setting)
     voids = voids_of(few, samples, setting.radius, SURFACE_NOISE, VOID_WEIGHT)
     few = remodel(few, Evidence(surface, outlines, footage.priors, voids), Freedom(solids=True), SOLID_PRICE, rounds)
-    return replace(estimate, solids=few.solids), samples
+    return replace(estimate, solids=few.solids)
 
 
 def _shift(before: Estimate, after: Estimate) -> float:
@@ -136,7 +149,7 @@ def _settled(footage: _Footage, estimate: Estimate, sightings: Sightings, steps:
     )
     outlines, priors = (
         replace(footage.outlines, weight=trust * EVIDENCE_WEIGHT),
-        replace(footage.priors, tidiness=trust, bulk=0.0),
+        replace(footage.priors, tidiness=trust, bulk=0.0, base_offset=GAUGE),
     )
     for _ in range(2):
         errors = part_errors(estimate, sightings)

@@ -35,6 +35,7 @@ LEAST_CORRECTION = 0.007  # radii, about a pixel; tracks place a free part more 
 LAST_BOLDNESS = 0.2  # no training follows the last changes, to mend what they cost
 SNAP = 0.07  # roundness this near to a box's or a circle's is taken to be just that
 SHAPE_SHARE = 0.65  # of the stage's time
+ASTRAY = 0.1  # misfit that training may add, by simplifying, before its result is thrown away
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _shape(
     binding, _, seen = bind(solids, lesson.images, articulation, MOST_MARKS)
     judged = measured or Marks.on(solids, binding[seen])
     evidence = Evidence(judged, lesson.outlines, articulation(frames))
-    primitives = simplified(solids, evidence, articulation, spread, 1.0)
+    start = primitives = simplified(solids, evidence, articulation, spread, 1.0)
     for number in range(quality.rounds):
         # Two rounds must follow a clone: one to fit it, and one to settle what is left if it is removed again.
         rounds_left = quality.rounds - 1 - number
@@ -128,7 +129,8 @@ def _shape(
             primitives = cloned(trained.primitives(), restless)
         else:
             primitives = simplified(trained, evidence, articulation, spread, 1.0 if rounds_left else LAST_BOLDNESS)
-    return snapped(primitives, SNAP)
+    before, after = (evidence.misfit(evidence.rows(Solids.of(each, frames.device))) for each in (start, primitives))
+    return snapped(primitives if after < before + ASTRAY else start, SNAP)
 
 
 def _free_middles(solids: Primitives, joints: tuple[Joint, ...]) -> dict[int, np.ndarray]:

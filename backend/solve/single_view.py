@@ -57,7 +57,9 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
         key=lambda each: each[1],
     )
     door = Entrant(*adjust(_as_door(side, rigid), evidence, everything(ranked[0].estimate, True, True), 30))
-    ranked = sorted([*ranked, door], key=lambda each: each.cost)
+    ranked = sorted(
+        ranked + [door] * _swings_by_its_edge(door.estimate, side.setting.radius), key=lambda each: each.cost
+    )
     best, cost = ranked[0]
     needed = max(JOINT_GAIN * rigid_cost, rigid_cost - PLAIN_GAIN)
     if cost >= needed or _reach(best) < MIN_REACH * side.setting.radius:
