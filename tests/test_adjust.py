@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from kinerig.backend.geometry import rigid
-from kinerig.backend.solve.adjust import Evidence, Priors, Voids, _Problem, adjust, everything
+from kinerig.backend.solve.adjust import adjust
 from kinerig.backend.solve.cameras import SET_SCALES, track_noise
 from kinerig.backend.solve.estimate import Estimate
+from kinerig.backend.solve.evidence import Evidence, Priors, Voids, everything
 from kinerig.backend.solve.outlines import trace
 from kinerig.backend.solve.pins import FlipPin, LinePin
+from kinerig.backend.solve.problem import Problem
 from kinerig.backend.solve.screws import joint_from
 from kinerig.backend.solve.sightings import sight
 from kinerig.backend.take.types import Joint
@@ -84,7 +86,7 @@ def evidence_of(filmed, term):
 def test_gradient_is_that_of_the_cost(kind, term, agreement):
     filmed = film(kind)
     estimate = nudged(filmed.truth.during(FRAMES))
-    problem = _Problem(
+    problem = Problem(
         estimate, evidence_of(filmed, term), replace(everything(estimate, True, True), zoom=term == "tracks")
     )
     x = problem.stepped(problem.start, 0.003 * np.random.default_rng(2).normal(size=problem.free.sum()))

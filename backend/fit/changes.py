@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 
 from ..geometry.polytopes import CYLINDER, ELLIPSOID
 from ..geometry.rigid import frame_about, invert, transform
-from ..solve.adjust import Evidence, Voids, fit_outlines, fit_tracks
+from ..solve.adjust import fit_outlines, fit_tracks
 from ..solve.estimate import Estimate, boxes, carried, chosen, corners_of, walls_of
+from ..solve.evidence import Evidence, Voids
 from ..take.types import Primitives
 
 LARGE, WALL = 0.22, 0.04  # object radii: a half size past a handle's, and a wall's thickness

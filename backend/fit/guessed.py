@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..solve.adjust import Evidence, everything
 from ..solve.between import fill_in
 from ..solve.estimate import Estimate
+from ..solve.evidence import Evidence, everything
 from ..solve.one_side import Detail, OneSide
 from .remodel import remodel
 

@@ -9,9 +9,10 @@ from ..footage.glimpse import evenly
 from ..footage.tracks import TrackingView
 from ..footage.types import Depths, Frames, Masks, Tracks
 from ..geometry.rigid import transform
-from ..solve.adjust import Evidence, Freedom, Priors, adjust, everything, fit_outlines
+from ..solve.adjust import adjust, fit_outlines
 from ..solve.between import fill_in
 from ..solve.estimate import Estimate, joined
+from ..solve.evidence import Evidence, Freedom, Priors, everything
 from ..solve.membership import decisive_parts, explained, part_errors
 from ..solve.motion import Motion, track_priors
 from ..solve.outlines import Outlines, trace

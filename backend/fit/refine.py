@@ -62,9 +62,8 @@ class Units:
         return replace(solids, centre=self.points(solids.centre), half_size=solids.half_size / self.length)
 
     def joint(self, joint: Joint) -> Joint:
-        is_length = np.arange(6) >= 3 if joint.kind == "free" else joint.kind == "slide"
         return replace(
-            joint, origin=self.points(joint.origin), values=joint.values / np.where(is_length, self.length, 1)
+            joint, origin=self.points(joint.origin), values=joint.values / np.where(joint.is_length, self.length, 1)
         )
 
     def gaussians(self, gaussians: Gaussians) -> Gaussians:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..solve.adjust import Evidence, Freedom, adjust, cost_of
+from ..solve.adjust import adjust, cost_of
 from ..solve.estimate import Estimate, chosen, joined
+from ..solve.evidence import Evidence, Freedom
 from .changes import Change, additions, cases, closures, handovers, merges, roundings, splits
 
 MOST_SOLIDS = 28

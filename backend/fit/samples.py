@@ -7,8 +7,9 @@ import numpy as np
 from ..footage.types import Depths, Masks
 from ..geometry.camera import unproject
 from ..geometry.rigid import invert, transform, unit
-from ..solve.adjust import Voids, fit_tracks
+from ..solve.adjust import fit_tracks
 from ..solve.estimate import Estimate
+from ..solve.evidence import Voids
 from ..solve.membership import EXPLAINED, decisive_parts, part_errors
 from ..solve.outlines import Outlines
 from ..solve.setting import Setting

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from .adjust import Evidence, Freedom, adjust
+from .adjust import adjust
 from .estimate import Estimate
+from .evidence import Evidence, Freedom
 
 CHUNK = 48  # frames adjusted together
 

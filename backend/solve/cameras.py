@@ -10,9 +10,10 @@ from ..footage.tracks import tracking_size
 from ..footage.types import Depths, Frames, Tracks
 from ..geometry.rigid import invert
 from ..take.types import Cameras
-from .adjust import Evidence, Freedom, adjust, fit_tracks
+from .adjust import adjust, fit_tracks
 from .between import fill_in
 from .estimate import Estimate
+from .evidence import Evidence, Freedom
 from .rigid import follow_body, settle, turns_in_place
 from .sightings import Sightings, sight
 from .terms.tracks import Scales

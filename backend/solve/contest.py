@@ -10,8 +10,9 @@ import numpy as np
 
 from ..geometry.rigid import invert
 from ..take.types import Joint
-from .adjust import Evidence, adjust, everything
+from .adjust import adjust
 from .estimate import Estimate
+from .evidence import Evidence, everything
 from .one_side import Detail, OneSide
 
 SAME_AXIS = np.radians(20)  # within which two joints are the same answer

@@ -11,9 +11,10 @@ from ..geometry.camera import unproject
 from ..geometry.rigid import invert, rotate, transform, unit
 from ..take.hints import Click, JointEdit
 from ..take.types import Joint, JointKind
-from .adjust import adjust, cost_of, everything
+from .adjust import adjust, cost_of
 from .contest import contest, same_way
 from .estimate import Estimate
+from .evidence import everything
 from .guesses import Sweep, joint_along, random_joint, sweep_of, with_random_boxes
 from .joints import joint_at
 from .membership import EXPLAINED, Search, decisive_parts, part_errors, with_neighbours

@@ -7,9 +7,10 @@ from scipy.optimize import minimize_scalar
 
 from ..footage.lens import Distortion
 from ..footage.types import Frames, Tracks
-from .adjust import Evidence, Freedom, adjust
+from .adjust import adjust
 from .cameras import LENS_NOISE, SET_SCALES, solve_cameras, solver_frames, track_noise
 from .estimate import Estimate
+from .evidence import Evidence, Freedom
 from .membership import explained
 from .setting import standing
 from .sightings import Sightings, sight

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..take.types import Joint
-from .adjust import Evidence, Freedom, adjust, fit_tracks
+from .adjust import adjust, fit_tracks
 from .estimate import Estimate
+from .evidence import Evidence, Freedom
 from .membership import EXPLAINED, MIN_TRACKS, Search, part_errors
 
 STEP = 3  # solver frames added each side at a time

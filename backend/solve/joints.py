@@ -11,8 +11,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..take.types import Joint, JointKind
-from .adjust import Evidence, Freedom, adjust, fit_tracks
+from .adjust import adjust, fit_tracks
 from .estimate import Estimate
+from .evidence import Evidence, Freedom
 from .growth import grow
 from .membership import (
     EXPLAINED,

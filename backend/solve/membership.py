@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..geometry.rigid import transform
-from .adjust import Evidence, Freedom, Priors, adjust, everything, fit_tracks
+from .adjust import adjust, fit_tracks
 from .estimate import Estimate
+from .evidence import Evidence, Freedom, Priors, everything
 from .sightings import Sightings
 
 EXPLAINED = 1.5  # mean squared error, in noises, up to which a track follows a part

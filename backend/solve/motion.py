@@ -10,9 +10,10 @@ from ..errors import KinerigError
 from ..footage.types import DepthPrior, Depths, Frames, Masks, Tracks
 from ..geometry.rigid import invert, transform
 from ..take.types import Cameras
-from .adjust import Evidence, Priors, adjust, everything, fit_tracks
+from .adjust import adjust, fit_tracks
 from .cameras import solve_cameras, solver_frames
 from .estimate import Estimate
+from .evidence import Evidence, Priors, everything
 from .joints import find_joints, trackless_parts, with_free_parts
 from .membership import EXPLAINED, Search, explained
 from .one_side import OneSide

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..footage.glimpse import evenly
 from ..footage.types import Masks, Tracks
-from .adjust import Evidence, Priors, fit_tracks
+from .adjust import fit_tracks
 from .estimate import Estimate
+from .evidence import Evidence, Priors
 from .outlines import SLENDER, Outlines, masked_frames, trace
 from .pins import Pin
 from .relief import Relief

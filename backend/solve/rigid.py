@@ -10,8 +10,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..geometry.rigid import invert, pose, rotate, unit
-from .adjust import Evidence, Freedom, adjust, fit_tracks
+from .adjust import adjust, fit_tracks
 from .estimate import Estimate
+from .evidence import Evidence, Freedom
 from .sightings import Sightings
 
 SEED_FRAMES = 10  # solver frames in the stretch that the solution starts from

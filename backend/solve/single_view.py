@@ -11,9 +11,10 @@ import numpy as np
 
 from ..geometry.rigid import frame_about, invert, transform
 from ..take.types import Joint
-from .adjust import Evidence, Freedom, adjust, cost_of, everything, fit_tracks
+from .adjust import adjust, cost_of, fit_tracks
 from .contest import Entrant, contest, same_answer
 from .estimate import Estimate, boxes, carried, corners_of, joined
+from .evidence import Evidence, Freedom, everything
 from .guesses import Sweep, random_joint, sweep_of, with_random_boxes
 from .membership import MIN_REACH
 from .one_side import Detail, OneSide

@@ -39,5 +39,4 @@ def _scaled_poses(poses: np.ndarray, factor: float) -> np.ndarray:
 
 
 def _scaled_joint(joint: Joint, factor: float) -> Joint:
-    per_value = {"hinge": 1.0, "slide": factor, "free": np.repeat((1.0, factor), 3)}[joint.kind]
-    return replace(joint, origin=factor * joint.origin, values=joint.values * per_value)
+    return replace(joint, origin=factor * joint.origin, values=joint.values * np.where(joint.is_length, factor, 1))

@@ -51,6 +51,11 @@ class Joint:
     def limits(self) -> tuple[float, float]:
         return float(self.values.min()), float(self.values.max())
 
+    @property
+    def is_length(self) -> np.ndarray:
+        """Which of a frame's values are lengths rather than angles."""
+        return np.arange(6) >= 3 if self.kind == "free" else np.array(self.kind == "slide")
+
     def steps(self) -> np.ndarray:
         """(frames, 4, 4) motion of the part against its parent."""
         steps = np.tile(np.eye(4), (len(self.values), 1, 1))
