@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..footage.glimpse import evenly
 from ..footage.types import Depths, Masks, Tracks
+from ..geometry.rigid import transform
 from ..solve.adjust import fit_outlines
 from ..solve.cameras import solver_frames
 from ..solve.estimate import Estimate
@@ -15,6 +17,7 @@ from ..take.hints import SURE, Assessment, Doubt
 
 BARE = 0.04  # object radii by which the model misses a piece of the mask
 STRAY_ERROR = 6.25  # mean squared error, in noises, of a track that follows no part
+AT_REST = 0.002  # object radii that a part may move in a thirtieth of the clip
 LOOSE_NOISE = 0.004  # object radii added to each track's noise, so that only real motion makes a stray
 
 ARC = "Move the camera in an arc of 30° or more round the object while the part moves"
@@ -41,7 +44,7 @@ def assess(masks: Masks, tracks: Tracks, motion: Motion, depths: Depths | None, 
     checks = [
         *_outline_checks(masks, motion, estimate),
         *_track_checks(tracks, motion, depths, estimate),
-        *_joint_checks(motion, estimate),
+        *_joint_checks(motion, estimate, depths is not None),
     ]
     confidence = tuple(
         min(check.confidence for check in checks if check.joint in (None, index))
@@ -89,7 +92,7 @@ def _track_checks(tracks: Tracks, motion: Motion, depths: Depths | None, estimat
     return checks
 
 
-def _joint_checks(motion: Motion, estimate: Estimate) -> list[_Check]:
+def _joint_checks(motion: Motion, estimate: Estimate, has_depth: bool) -> list[_Check]:
     reason = "The corrected rig fits the footage clearly worse than the one before the corrections."
     checks = [
         _Check(
@@ -117,6 +120,20 @@ def _joint_checks(motion: Motion, estimate: Estimate) -> list[_Check]:
                     0.4,
                     "The part hardly moves, which leaves its axis uncertain.",
                     "Open it further while filming.",
+                )
+            )
+        elif not has_depth:
+            paths = transform(joint.steps()[evenly(len(joint.values), 30)], joint.origin)
+            resting = np.mean(np.linalg.norm(np.diff(paths, axis=0), axis=1) < AT_REST * motion.setting.radius)
+            reason = "This free part never rests, so its size and distance are a guess."
+            checks.append(
+                _Check(
+                    index,
+                    float(resting),
+                    0.05,
+                    0.15,
+                    reason,
+                    "Film it lying still for a moment, or set its kind if it is hinged.",
                 )
             )
         if not motion.measured:

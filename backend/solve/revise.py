@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..geometry.rigid import invert, pose, transform
-from ..take.types import JointKind
+from ..take.types import Joint, JointKind
 from .adjust import fit_tracks
 from .estimate import Estimate
 from .growth import grow
@@ -20,6 +20,7 @@ from .screws import joint_from
 # What a joint must save, in units of the cost that a typical part's worth of tracks would add if it were unexplained.
 PRICES: dict[JointKind, float] = {"slide": 0.1, "hinge": 0.13, "free": 0.45}
 CHAIN_PRICE = 0.1  # more for each joint above it, since a longer chain can mend more than it should
+SIZES = np.geomspace(0.6, 1.6, 400)  # that a free part may really have, over the one that it was found at
 FREE_SUPPORT = 0.08  # share of all sightings that a free part must hold; hands and reflections hold less
 
 
@@ -107,15 +108,17 @@ def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterat
         if (owners == part).sum() < MIN_TRACKS:
             continue
         for parent in range(len(poses)):
-            steps = invert(poses[parent]) @ poses[part]
             kind: JointKind
             for kind in () if part in estimate.chain(parent) else ("hinge", "slide"):
-                other = joint_from(kind, parent, steps, centres[part])
-                other = replace(other, values=other.values - other.values[middle])
-                miss = np.linalg.norm(
-                    transform(other.steps(), centres[part]) - transform(steps, centres[part]), axis=1
-                ).mean()
-                if (kind, parent) != (joint.kind, joint.parent) and miss < 0.1 * search.priors.radius:
+                sizes = SIZES[::16] if joint.kind == "free" else np.ones(1)
+                options = (
+                    _nearest_joint(kind, parent, *_resized(poses[parent], poses[part], centres[part], size, middle))
+                    for size in sizes
+                )
+                other, miss = min(options, key=lambda each: each[1])
+                if (kind, parent) != (joint.kind, joint.parent) and miss < (
+                    0.3 if joint.kind == "free" else 0.1
+                ) * search.priors.radius:
                     trial, numbers = estimate.rehung(part, other)
                     trial = search.coaxed(trial, np.where(owners >= 0, numbers[owners], -1), numbers[part])
                     yield without_weak_joints(search, trial), part
@@ -127,6 +130,21 @@ def _revisions(search: Search, estimate: Estimate, owners: np.ndarray) -> Iterat
                 and abs(other.axis @ joint.axis) > 0.9
             ):
                 yield _merged(search, estimate, owners, part, twin), part
+
+
+def _resized(
+    parent: np.ndarray, part: np.ndarray, centre: np.ndarray, size: float, rest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A part's steps against its parent from frame `rest`, and its centre then, at `size` times its size."""
+    steps = invert(parent) @ pose(part[:, :3, :3], size * part[:, :3, 3])
+    return steps @ invert(steps[rest]), transform(steps[rest], size * centre)
+
+
+def _nearest_joint(kind: JointKind, parent: int, steps: np.ndarray, centre: np.ndarray) -> tuple[Joint, float]:
+    """With how far it leaves the part's centre from its path."""
+    joint = joint_from(kind, parent, steps, centre)
+    joint = replace(joint, values=joint.values - joint.values[len(steps) // 2])
+    return joint, float(np.linalg.norm(transform(joint.steps(), centre) - transform(steps, centre), axis=1).mean())
 
 
 def part_centre(search: Search, estimate: Estimate, owners: np.ndarray, part: int) -> np.ndarray:
@@ -174,11 +192,8 @@ def _at_its_true_size(search: Search, estimate: Estimate) -> Estimate:
     if search.tracks.seen[..., 3].any():
         return estimate
     centre = part_centre(search, estimate, decisive_parts(part_errors(estimate, search.tracks)), part)
-    poses, sizes = estimate.camera_from_parts(), np.geomspace(0.6, 1.6, 400)
-    paths = transform(invert(poses[0]), sizes[:, None, None] * transform(poses[part], centre))
+    poses = estimate.camera_from_parts()
+    paths = transform(invert(poses[0]), SIZES[:, None, None] * transform(poses[part], centre))
     unrest = np.log(np.linalg.norm(paths[:, 2:] - paths[:, :-2], axis=2) + 2e-3 * search.priors.radius).sum(1)
-    size = sizes[unrest.argmin()]
-    steps = invert(poses[0]) @ pose(poses[part, :, :3, :3], size * poses[part, :, :3, 3])
-    return estimate.with_joint(
-        part - 1, joint_from("free", 0, steps @ invert(steps[0]), transform(steps[0], size * centre))
-    )
+    steps, centre = _resized(poses[0], poses[part], centre, SIZES[unrest.argmin()], 0)
+    return estimate.with_joint(part - 1, joint_from("free", 0, steps, centre))

@@ -95,6 +95,7 @@ def survey(
     found = (
         distances.min() > 0
         and np.median(misses / distances) < outlines.radius
+        and (unit(rays) @ unit(rays).T).min() < np.cos(CLEAR_PARALLAX)
         and parallax(resting.camera_from_base, centre) > CLEAR_PARALLAX
     )
     sensed = _given_distance(masks, depths)
