@@ -8,6 +8,7 @@ from ..solve.between import fill_in
 from ..solve.estimate import Estimate
 from ..solve.evidence import Evidence, everything
 from ..solve.one_side import Detail, OneSide
+from ..solve.outlines import SLENDER
 from .remodel import remodel
 
 SOLID_PRICE = 0.035  # share of the cost that a solid must save
@@ -15,8 +16,10 @@ SOLID_PRICE = 0.035  # share of the cost that a solid must save
 
 def fit_guessed(side: OneSide, estimate: Estimate, base_moves: bool) -> Estimate:
     """The estimate on every frame."""
-    setting = side.setting
-    estimate = remodel(estimate, side.evidence(Detail()), everything(estimate, base_moves, True), SOLID_PRICE, 6)
+    setting, evidence, thickness = side.setting, side.evidence(Detail()), side.outlines.thickness
+    thickest = thickness * setting.radius if thickness < SLENDER else np.inf
+    evidence = replace(evidence, priors=replace(evidence.priors, thickest=thickest))
+    estimate = remodel(estimate, evidence, everything(estimate, base_moves, True), SOLID_PRICE, 6)
 
     def between(chunk: Estimate) -> Evidence:
         tracks = side.weighted(setting.sightings(side.tracks, None, chunk).thinned(300))

@@ -39,6 +39,7 @@ class Priors:
     structure: float = 0.0
     tidiness: float = 0.0
     bulk: float = 0.0  # of each half size; counts only with tidiness
+    thickest: float | None = None  # as `proportion_terms` takes it
     pins: tuple[Pin, ...] = ()
     pin_weight: float = 1e4
 

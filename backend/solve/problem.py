@@ -13,6 +13,7 @@ from .evidence import Evidence, Freedom, Priors
 from .outlines import Outlines
 from .sightings import Sightings
 from .terms.outlines import outline_terms
+from .terms.proportions import proportion_terms
 from .terms.relief import relief_terms
 from .terms.rows import add_row
 from .terms.structure import structure_terms
@@ -216,6 +217,9 @@ class Problem:
             cost += tidiness_terms(
                 hessian, gradient, x, self.columns, solids, self.tree, priors.radius, priors.tidiness, priors.bulk
             )
+        view = self.reference[len(self.reference) // 2]
+        if priors.thickest is not None:
+            cost += proportion_terms(hessian, gradient, solids, priors.thickest, view[2], priors.radius)
         if priors.structure:
             cost += structure_terms(
                 hessian,
@@ -226,7 +230,7 @@ class Problem:
                 solids.part,
                 self.tree,
                 priors.radius,
-                self.reference[len(self.reference) // 2],
+                view,
                 priors.structure,
             )
         return float(cost), hessian, gradient
