@@ -120,9 +120,7 @@ def test_the_gaussians_show_a_frame_that_they_never_saw_better_for_being_freed(t
     assert psnr(48) > max(psnr(0) + 1, 23)
 
 
-def test_a_run_repeats_exactly_and_the_choice_of_world_is_free(tmp_path, monkeypatch):
-    # A GPU adds its gradients up in any order.
-    monkeypatch.setattr("kinerig.backend.fit.refine.best_device", lambda: torch.device("cpu"))
+def test_a_run_repeats_exactly_and_the_choice_of_world_is_free(tmp_path):
     scene, quality = make_scene("slide"), replace(QUICK, rounds=1, round_steps=15, look_steps=5)
     first, second = (refined(scene, tmp_path, quality) for _ in range(2))
     for name in ("primitives", "gaussians"):

@@ -17,6 +17,7 @@ from ..models.articulation import Articulation
 from ..models.gaussians import Binding
 from ..models.solids import Solids, tensor
 from ..quality import Quality
+from ..raster.kernels import NUMBA, kernels_for
 from ..solve.estimate import chosen, corners_of
 from ..take.types import Gaussians, Joint, Primitives, Skeleton
 from .control import cloned, simplified
@@ -34,6 +35,7 @@ OVERLAP_FRAMES = 4
 LEAST_CORRECTION = 0.007  # radii, about a pixel; tracks place a free part more finely than training does
 LAST_BOLDNESS = 0.2  # no training follows the last changes, to mend what they cost
 SNAP = 0.07  # roundness this near to a box's or a circle's is taken to be just that
+GPU_WORK = 10_000_000  # Gaussians times look steps, from which a GPU wins back the seconds that starting it takes
 SHAPE_SHARE = 0.65  # of the stage's time
 ASTRAY = 0.1  # misfit that training may add, by simplifying, before its result is thrown away
 
@@ -71,7 +73,7 @@ class Units:
 
 
 def refine(frames: Frames, masks: Masks, model: Model, quality: Quality, report: Callable[[float], None]) -> Refined:
-    device, corners = best_device(), corners_of(model.primitives).reshape(-1, 3)
+    device, corners = _training_device(quality), corners_of(model.primitives).reshape(-1, 3)
     units = Units((corners.min(0) + corners.max(0)) / 2, float(np.linalg.norm(np.ptp(corners, axis=0))) / 2)
     poses = rigid.invert(model.cameras.world_from_camera) @ model.skeleton.world_from_base
     camera_from_base = rigid.pose(poses[:, :3, :3], rigid.transform(poses, units.origin) / units.length)
@@ -100,6 +102,12 @@ def refine(frames: Frames, masks: Masks, model: Model, quality: Quality, report:
     return Refined(
         replace(model.skeleton, joints=joints), back.primitives(chosen(primitives, by_size)), back.gaussians(gaussians)
     )
+
+
+def _training_device(quality: Quality) -> torch.device:
+    """A GPU speeds up only the look, and only with kernels of its own: the shape's steps are too small to fill it."""
+    pays = quality.gaussians * quality.look_steps >= GPU_WORK and kernels_for(best_device()) is not NUMBA
+    return best_device() if pays else torch.device("cpu")
 
 
 def _shape(

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 import torch
 
-from ..device import best_device
 from ..models.gaussians import restored
 from ..models.solids import array, tensor
 from ..raster.splats import render_splats
@@ -25,7 +24,7 @@ PRIOR = 0.02  # weight of leaving a colour as it is, against one for a neighbour
 
 class Relighter:
     def __init__(self, gaussians: Gaussians) -> None:
-        self.device = best_device()
+        self.device = torch.device("cpu")  # too little work to start a GPU for
         self.splats = restored(replace(gaussians, harmonics=gaussians.harmonics[:, :1]), self.device)
         self.part = tensor(gaussians.part, self.device)
 

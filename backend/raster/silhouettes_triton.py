@@ -11,8 +11,9 @@ import triton.language as tl
 from torch import Tensor
 
 from . import silhouettes_reference
-from .splats_triton import TILE, tile_pixels
+from .splats_triton import tile_pixels
 
+TILE = tl.constexpr(16)  # pixels a side
 CHUNK = tl.constexpr(16)  # lines at a time
 LEAST_CLEAR = tl.constexpr(silhouettes_reference.LEAST_CLEAR)
 
@@ -42,7 +43,7 @@ class _Blend(torch.autograd.Function):
 
 @triton.jit(do_not_specialize=["width", "height", "count"])
 def forward(width, height, count, starts, lines, opacities, clear):
-    x, y, pixel, exists = tile_pixels(width, height)
+    x, y, pixel, exists = tile_pixels(width, height, TILE)
     light = exists.to(tl.float32)
     for shape in range(tl.program_id(1) * count, (tl.program_id(1) + 1) * count):
         _inside, _nearest, _coverage, passed = _cover(starts + shape, lines, tl.load(opacities + shape), x, y)
@@ -52,7 +53,7 @@ def forward(width, height, count, starts, lines, opacities, clear):
 
 @triton.jit(do_not_specialize=["width", "height", "count"])
 def backward(width, height, count, starts, lines, opacities, by_logarithm, by_line, by_opacity):
-    x, y, pixel, exists = tile_pixels(width, height)
+    x, y, pixel, exists = tile_pixels(width, height, TILE)
     worth = tl.load(by_logarithm + tl.program_id(1).to(tl.int64) * width * height + pixel, exists, 0)
     for shape in range(tl.program_id(1) * count, (tl.program_id(1) + 1) * count):
         opacity = tl.load(opacities + shape)

@@ -14,9 +14,9 @@ from . import projection
 from .projection_triton import Project
 from .tiles_triton import sort_into_tiles
 
-TILE = tl.constexpr(16)  # pixels a side
+TILE = tl.constexpr(8)  # pixels a side
 CHUNK = tl.constexpr(8)  # splats at a time; with more, the gradient runs out of registers
-WARPS = 4
+WARPS = 1  # so that summing over a tile needs no shared memory
 X, Y, ACROSS, SHEAR, DOWN, OPACITY, RED, GREEN, BLUE, DEPTH = map(tl.constexpr, range(projection.SLOPED))
 COLUMNS, FAINTEST, DARKEST = map(tl.constexpr, (projection.COLUMNS, projection.FAINTEST, projection.DARKEST))
 
@@ -47,16 +47,16 @@ class _Composite(torch.autograd.Function):
 
 
 @triton.jit
-def tile_pixels(width, height):
+def tile_pixels(width, height, tile: tl.constexpr):
     """The centres of this program's pixels, their places in the picture, and which of them exist."""
-    columns, within = tl.cdiv(width, TILE), tl.arange(0, TILE * TILE)
-    i, j = tl.program_id(0) % columns * TILE + within % TILE, tl.program_id(0) // columns * TILE + within // TILE
+    columns, within = tl.cdiv(width, tile), tl.arange(0, tile * tile)
+    i, j = tl.program_id(0) % columns * tile + within % tile, tl.program_id(0) // columns * tile + within // tile
     return i + 0.5, j + 0.5, j * width + i, (i < width) & (j < height)
 
 
 @triton.jit(do_not_specialize=["width", "height"])
 def forward(width, height, splats, spans, footprints, colour, depth, alpha):
-    x, y, pixel, exists = tile_pixels(width, height)
+    x, y, pixel, exists = tile_pixels(width, height, TILE)
     light = exists.to(tl.float32)
     red, green, blue, distance = 0 * light, 0 * light, 0 * light, 0 * light
     entry, end = tl.load(spans + 2 * tl.program_id(0)), tl.load(spans + 2 * tl.program_id(0) + 1)
@@ -78,7 +78,7 @@ def forward(width, height, splats, spans, footprints, colour, depth, alpha):
 
 @triton.jit(do_not_specialize=["width", "height"])
 def backward(width, height, splats, spans, footprints, colour, depth, alpha, by_colour, by_depth, by_alpha, slopes):
-    x, y, pixel, exists = tile_pixels(width, height)
+    x, y, pixel, exists = tile_pixels(width, height, TILE)
     light, pixel = exists.to(tl.float32), tl.where(exists, pixel, 0)
     r, g, b = tl.load(by_colour + 3 * pixel), tl.load(by_colour + 3 * pixel + 1), tl.load(by_colour + 3 * pixel + 2)
     d = tl.load(by_depth + pixel)
