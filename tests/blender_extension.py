@@ -50,8 +50,9 @@ def module(name):
     return importlib.import_module(f"{EXTENSION}.addon.{name}")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def installed(extension_zip):
+    """Only once: after a second install, bpy 4.2 crashes when Python exits."""
     bpy.ops.extensions.package_install_files(filepath=str(extension_zip), repo="user_default", enable_on_install=True)
     yield
     bpy.ops.preferences.addon_disable(module=EXTENSION)
