@@ -25,7 +25,7 @@ from .membership import (
     part_errors,
     with_neighbours,
 )
-from .revise import absorbing, freeing, revise, without_weak_joints
+from .revise import absorbing, freeing, revise, without_spare_joints, without_weak_joints
 from .sightings import Sightings
 
 SEED_TRACKS, SEED_REACH = 24, 5  # neighbours in a seed, and solver frames each side of its middle
@@ -57,7 +57,7 @@ def with_free_parts(search: Search, estimate: Estimate) -> Estimate:
         ):
             break
         estimate = find_joints(search, freed, lambda _: None)
-    return estimate
+    return without_spare_joints(search, estimate)
 
 
 def _resting_when_unseen(search: Search, estimate: Estimate) -> Estimate:

@@ -95,6 +95,25 @@ def freeing(search: Search, estimate: Estimate) -> Estimate:
     return estimate
 
 
+def without_spare_joints(search: Search, estimate: Estimate) -> Estimate:
+    """A hinge or slide on the base may hold a stretch of a free part's tracks, from before that part went free."""
+    for part in range(len(estimate.joints), 0, -1):
+        joint, frees = estimate.joints[part - 1], [k for k, j in enumerate(estimate.joints, 1) if j.kind == "free"]
+        if not frees or joint.kind == "free" or joint.parent or not estimate.is_leaf(part):
+            continue
+        errors = part_errors(estimate, search.tracks)
+        owners, cost = decisive_parts(errors), search.cost(errors.min(0))
+        stake = search.cost(np.where(owners == part, np.inf, errors.min(0))) - cost
+        trials = []
+        for free in frees:
+            merged = np.where(owners == part, free, owners)
+            trial = search.coaxed(estimate.without_joint(part - 1), merged - (merged > part), free - (free > part))
+            trials.append(search.polished(trial, 1))
+        best = min(trials, key=search.cost_of)
+        estimate = best if search.cost_of(best) < cost + max(stake / 2, 0.02 * cost) else estimate
+    return estimate
+
+
 def _price(estimate: Estimate) -> float:
     depths = (len(estimate.chain(part)) - 1 for part in range(1, len(estimate.joints) + 1))
     return sum(PRICES[joint.kind] for joint in estimate.joints) + CHAIN_PRICE * sum(depths)

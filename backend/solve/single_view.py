@@ -28,6 +28,7 @@ PLAIN_GAIN = 25.0  # or by this much, where a shape that boxes fit badly keeps b
 DOOR_SLACK = 1.12  # times a rigid object's cost that a door may reach, since it has a sixth of the freedom
 LEAF = 0.3  # a door's thickness over its width, at most
 MOVING_PRICE = 7.0  # that a base must save by moving, since a small drift can make up for a misplaced hinge
+MIN_SWING = np.radians(5)  # below which a hinge only takes up the errors of a box that overflows the picture
 FURTHER_GAIN = 0.7  # and each further joint to this share of the last
 STRAY_SHARE = 0.08  # of the sightings that must be far from explained before a further joint is looked for
 STRAY_ERROR = 16.0  # mean squared error, in noises
@@ -182,6 +183,8 @@ def _last_part(estimate: Estimate) -> np.ndarray:
 
 def _reach(estimate: Estimate) -> float:
     """How far the last part's corners travel against its parent."""
+    if estimate.joints[-1].kind == "hinge" and np.ptp(estimate.joints[-1].values) < MIN_SWING:
+        return 0.0
     paths = transform(estimate.joints[-1].steps()[:, None], _last_part(estimate))
     return float(np.linalg.norm(np.ptp(paths, axis=0), axis=1).max())
 
