@@ -171,7 +171,8 @@ def _build_object(kind, opening):
     if kind == "figure":
         limbs, joints = [(1, (-0.42, 0, 0.5), (0.2, 0.1, 0.12)), (2, (0.42, 0, 0.5), (0.2, 0.1, 0.12))], []
         for side in (-1, 1):
-            turns = np.column_stack([0.7 * opening**3, -0.6 * side * opening, 0.5 * side * np.sin(np.pi * opening)])
+            wave, twist = np.sin(2 * np.pi * opening), np.cos(2 * np.pi * opening) - 1
+            turns = np.column_stack([0.25 * twist, -0.6 * side * opening, 0.25 * side * wave])
             shifts = np.outer(opening**2, (0.08 * side, 0, 0.1))
             joints.append(Joint("free", 0, np.eye(3)[2], np.array([0.22 * side, 0, 0.5]), np.hstack([turns, shifts])))
         return boxes((0, (0, 0, 0.35), (0.2, 0.15, 0.35)), *limbs), tuple(joints)
