@@ -6,7 +6,7 @@ from bpy.props import EnumProperty
 from mathutils import Matrix
 
 from ..backend.errors import KinerigError
-from ..backend.take.shot import Box
+from ..backend.take.edits import Box
 from .armature import select_only
 from .record import CUTS, active_root, is_capture
 from .rig_panels import draw_findings

@@ -92,13 +92,13 @@ def _check_capture_options(output: Path, length: str | None, frame: int | None) 
 
 def _write_capture(capture: Capture, boxes: Path | None, output: Path, overwrite: bool) -> str:
     from ..backend.export.ply import write_splats
+    from ..backend.take.edits import Box, Edits
     from ..backend.take.records import read_record
-    from ..backend.take.shot import Box, kept_by
 
     if output.suffix.lower() == ".blend":
         return _write_blend(capture, output, overwrite)
     splats = capture.set.gaussians
-    kept = kept_by(read_record(boxes, tuple[Box, ...], boxes) if boxes else (), splats.centre)
+    kept = Edits(read_record(boxes, tuple[Box, ...], boxes) if boxes else ()).kept(splats.centre)
     if not kept.any():
         raise KinerigError("The boxes leave none of the capture's splats to export.")
     with new_file(output, ".ply", overwrite) as draft:

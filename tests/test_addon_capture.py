@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from blender_extension import module, script_backend
 from blender_takes import stored_capture
-from kinerig.backend.take.shot import kept_by
+from kinerig.backend.take.edits import Edits
 
 pytest_plugins = ["blender_extension"]
 
@@ -63,9 +63,9 @@ def test_boxes_move_with_the_capture_and_can_be_switched_off(capture):
         bpy.ops.kinerig.add_box(cut=cut)
         bpy.context.object.location, bpy.context.object.scale = place, (size,) * 3
     root.location, root.rotation_euler, root.scale = (5, 1, 2), (1, 2, 3), (3, 3, 3)
-    assert kept_by(module("boxes").read_boxes(root), points).tolist() == [True, False, False]
+    assert Edits(module("boxes").read_boxes(root)).kept(points).tolist() == [True, False, False]
     bpy.context.object.hide_render = True
-    assert kept_by(module("boxes").read_boxes(root), points).tolist() == [True, False, True]
+    assert Edits(module("boxes").read_boxes(root)).kept(points).tolist() == [True, False, True]
 
 
 def test_a_still_scene_is_asked_for_without_what_marks_an_object(inputs, tmp_path):

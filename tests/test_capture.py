@@ -12,8 +12,9 @@ from kinerig.backend.errors import KinerigError
 from kinerig.backend.footage.inputs import Request
 from kinerig.backend.pipeline import reconstruct
 from kinerig.backend.quality import Effort
+from kinerig.backend.take.edits import Box, Edits
 from kinerig.backend.take.hints import Hints
-from kinerig.backend.take.shot import Box, Delivery
+from kinerig.backend.take.shot import Delivery
 from kinerig.backend.take.store import read_result, read_take
 from kinerig.backend.views.render import Order, render
 from kinerig.backend.views.shots import shot_from_cameras
@@ -33,7 +34,7 @@ def captured(footage, folder, effort=BRIEF, note=pytest.fail, **given):
 
 def rendered(folder, out, poses, boxes=(), size=SIZE, **delivery):
     take = read_result(folder)
-    shot = replace(shot_from_cameras(write_cameras(out / "views.json", poses, size), take)[0], boxes=boxes)
+    shot = replace(shot_from_cameras(write_cameras(out / "views.json", poses, size), take)[0], edits=Edits(boxes))
     order = Order(shot, Delivery(**delivery), range(len(poses)), None)
     return render(folder, take, order, out / "views", lambda _: None, lambda _: None).files
 

@@ -56,7 +56,7 @@ class RenderSettings(bpy.types.PropertyGroup):
     def delivery(self) -> Delivery:
         return Delivery(
             format=self.format,
-            passes=tuple(name for name in get_args(Pass) if getattr(self, name)),
+            passes=tuple(name for name in get_args(Pass) if getattr(self, name, False)),
             inpainter=None if self.inpainter == "none" else self.inpainter,
             tune=self.tune,
             model=as_path(self.model) if self.inpainter == "cognvs" else None,

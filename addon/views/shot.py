@@ -10,6 +10,7 @@ import numpy as np
 from ...backend.errors import KinerigError
 from ...backend.take.asset import Mesh
 from ...backend.take.capture import Capture
+from ...backend.take.edits import Edits
 from ...backend.take.shot import Shot, check_size
 from ...backend.take.soft import SoftTake
 from ...backend.take.store import AnyTake, read_result
@@ -120,7 +121,7 @@ def build_shot(rig: bpy.types.Object, take: AnyTake, exposures: list[Exposure], 
     if isinstance(take, SoftTake):
         return shot
     if isinstance(take, Capture):
-        return replace(shot, boxes=read_boxes(rig))
+        return replace(shot, edits=Edits(read_boxes(rig)))
     meshes = tuple(mesh for mesh in read_meshes(rig, folder) if mesh.primitive is not None)
     poses = np.array([each.instant.poses for each in exposures])
     return replace(shot, poses=poses, meshes=None if _are_as_built(meshes, take) else meshes)

@@ -13,15 +13,15 @@ from ..models.gaussians import restored
 from ..models.solids import tensor
 from ..raster.splats import render_splats
 from ..take.capture import SplatSet
-from ..take.shot import Box, kept_by
+from ..take.edits import UNEDITED, Edits
 
 FAINT = 1e-4  # alpha under which a pixel has no colour or depth of its own
 
 
 class SplatLayer:
-    def __init__(self, stored: SplatSet, boxes: Sequence[Box] = ()) -> None:
+    def __init__(self, stored: SplatSet, edits: Edits = UNEDITED) -> None:
         self.near, self.centres = stored.near, stored.gaussians.centre
-        self.splats, self.kept = restored(stored.gaussians, best_device()), kept_by(boxes, self.centres)
+        self.splats, self.kept = restored(stored.gaussians, best_device()), edits.kept(self.centres)
 
     def draw(self, view: View, clipping: Sequence[float] = (0, np.inf)) -> Layer:
         device, scale = self.splats.means.device, abs(np.linalg.det(view.camera_from_world)) ** (1 / 3)

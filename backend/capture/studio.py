@@ -27,8 +27,8 @@ class CaptureStudio:
     def __init__(
         self, capture: Capture, shot: Shot, options: Options, listener: Callable[[Update], None], pictures: int
     ) -> None:
-        self.layer, self.centre = SplatLayer(capture.set, shot.boxes), capture.centre
-        self.is_transparent = capture.set.is_cut_out or any(box.crops for box in shot.boxes)
+        self.layer, self.centre = SplatLayer(capture.set, shot.edits), capture.centre
+        self.is_transparent = capture.set.is_cut_out or any(box.crops for box in shot.edits.boxes)
         self.inpainter = None if self.is_transparent else open_chosen_inpainter(options)
         self.key = stage_name("studio", code_digests("capture"), self.inpainter and self.inpainter.key)
         seconds = SECONDS_PER_PICTURE if self.inpainter else SECONDS_PER_PREVIEW

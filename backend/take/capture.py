@@ -16,6 +16,7 @@ class SplatSet:
     gaussians: Gaussians  # all of part 0, two-sided, with 1, 4, 9 or 16 harmonics
     near: float  # the depth from which they are drawn
     is_cut_out: bool  # whether the pictures were transparent round it, as its renders then are
+    labels: np.ndarray | None = None  # (n,) uint8 places in `LABELS`; None where no object was marked
 
 
 @dataclass(frozen=True)

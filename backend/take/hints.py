@@ -9,7 +9,7 @@ from typing import Literal
 SURE = 0.6  # confidence from which a joint is presented as sure
 
 Subject = Literal["rig", "soft", "none"]
-Model = Literal["gaussians"]  # of the set
+Model = Literal["gaussians", "field"]
 EditAction = Literal["hinge", "slide", "free", "line", "flip", "remove", "add"]
 
 
@@ -51,6 +51,7 @@ class Recipe:
     depth_model: str | None = None
     quality: str | None = None  # a preset's name
     hints: Hints = Hints()
+    model: Model = "gaussians"
 
 
 @dataclass(frozen=True)

@@ -61,8 +61,14 @@ def inside(take: Path, path: Path | str) -> Path:
 def _decode(stored: Any, kind: Any, arrays: Any, take: Path) -> Any:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if origin in (Union, UnionType):
-        (present,) = (option for option in arguments if option is not NoneType)
-        return None if stored is None else _decode(stored, present, arrays, take)
+        if stored is None and NoneType in arguments:
+            return None
+        # Dataclasses are told apart by the names of their fields.
+        options = (
+            each for each in arguments if not is_dataclass(each) or set(stored) <= {f.name for f in fields(each)}
+        )
+        (present,) = (option for option in options if option is not NoneType)
+        return _decode(stored, present, arrays, take)
     if origin is Literal:
         return arguments[arguments.index(stored)]
     if origin in (tuple, list):
@@ -74,5 +80,5 @@ def _decode(stored: Any, kind: Any, arrays: Any, take: Path) -> Any:
         return inside(take, stored)
     if is_dataclass(origin):
         hints = get_type_hints(kind)
-        return kind(**{f.name: _decode(stored[f.name], hints[f.name], arrays, take) for f in fields(kind)})
+        return kind(**{name: _decode(item, hints[name], arrays, take) for name, item in dict(stored).items()})
     return None if kind is NoneType else kind(stored)

@@ -1,7 +1,6 @@
 """What to render of a take, as plain data: a camera, a moment and a pose for each picture."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -9,11 +8,11 @@ from typing import Literal, get_args
 import numpy as np
 
 from ..errors import KinerigError
-from ..geometry.rigid import transform
 from .asset import Mesh
+from .edits import UNEDITED, Edits
 
 Format = Literal["png", "video", "exr"]
-Pass = Literal["depth", "matte", "invented"]
+Pass = Literal["depth", "matte", "invented", "flow"]
 InpainterName = Literal["embedded", "cognvs"]
 
 FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]')  # in a file's name, on one system or another
@@ -23,19 +22,21 @@ MOST_PICTURES = 100_000  # an hour of video
 
 
 @dataclass(frozen=True)
-class Box:
-    """Cuts a capture's Gaussians, by their centres."""
+class Instant:
+    """Where a shot's camera and rig stand at other moments than its own, one for each picture."""
 
-    cube_from_world: np.ndarray  # (4, 4) affine, to where the box runs from -1 to 1
-    crops: bool  # whether it keeps what is inside, rather than removing it
+    camera_from_world: np.ndarray
+    lens: np.ndarray
+    times: np.ndarray
+    poses: np.ndarray | None = None
 
 
-def kept_by(boxes: Sequence[Box], points: np.ndarray) -> np.ndarray:
-    """Which of (n, 3) points are in some box that crops, if there is any, and in none that removes."""
-    kept = np.full(len(points), not any(box.crops for box in boxes))
-    for box in sorted(boxes, key=lambda box: not box.crops):
-        kept[(np.abs(transform(box.cube_from_world, points)) <= 1).all(axis=1)] = box.crops
-    return kept
+@dataclass(frozen=True)
+class Guest:
+    """Another take in the same pictures."""
+
+    take: str  # its folder
+    shot: "Shot"  # the same cameras as seen from its world, with its own times, poses and edits
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,11 @@ class Shot:
     meshes: tuple[Mesh, ...] | None = None  # the primitives' meshes, as edited; None for the take's own
     fps: float | None = None  # of a video; None for the clip's
     pixel_aspect: float = 1.0  # a pixel's width over its height, as a tag for players: `lens` already allows for it
-    boxes: tuple[Box, ...] = ()  # only for a capture
+    edits: Edits = UNEDITED
+    guests: tuple[Guest, ...] = ()
+    # One frame of the shot later, for flow and blur. None for a camera that stays, and one frame of the take later.
+    later: Instant | None = None
+    shutter: float = 0.0  # frames over which motion blurs, centred on each picture's moment
 
     def __len__(self) -> int:
         return len(self.names)

@@ -70,7 +70,7 @@ def check_shot(shot: Shot, take: AnyTake) -> None:
             raise KinerigError(f"The shot's {field} is {value:g}, and has to be above zero.")
     if any(not 0 <= mesh.part < parts for mesh in shot.meshes or ()):
         raise KinerigError(f"The shot has a mesh on a part that the take, with {parts} parts, lacks.")
-    if any(not isinstance(take, Capture) or box.cube_from_world.shape != (4, 4) for box in shot.boxes):
+    if any(not isinstance(take, Capture) or box.cube_from_world.shape != (4, 4) for box in shot.edits.boxes):
         raise KinerigError("The shot's boxes must each be a 4x4 matrix, and are only for a static capture.")
 
 
