@@ -122,14 +122,17 @@ class Workspace:
 
 
 @contextmanager
-def open_workspace(folder: Path) -> Iterator[Workspace]:
-    """Hold the take for one job. Bad input leaves it as it was found; any other stop keeps the finished stages."""
+def open_workspace(folder: Path, wait: bool = False) -> Iterator[Workspace]:
+    """Hold the take for one job. If another job holds it, `wait` for that one to end, or else refuse.
+
+    Bad input leaves the take as it was found; any other stop keeps the finished stages.
+    """
     folder = folder.absolute()
     _check_output(folder)
     created = make_folder(folder)
     workspace, lock = Workspace(folder), FileLock(inside(folder, LOCK))
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(blocking=wait)
     except Timeout:
         raise KinerigError(f"Another job is already working on {folder}.") from None
     is_new, leave_no_trace = read_header(folder) is None, False
