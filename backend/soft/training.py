@@ -65,7 +65,7 @@ def train_spans(
     spans, errors = [], list[float]()
     for sketch in start.sketches:
         rows = [row for row in shown if 0 <= masks.frames[row] - sketch.first < len(sketch.poses)]
-        targets = [_target(frames, masks, start.cameras, row, SIDE_SHARE * quality.look_side, device) for row in rows]
+        targets = [target_of(frames, masks, start.cameras, row, SIDE_SHARE * quality.look_side, device) for row in rows]
         steps = max(round(quality.soft_steps * len(rows) / len(shown)), 1)
         pupil = Pupil(sketch, device)
         pupil.learn(targets, steps, lambda masks_done: report((len(errors) + masks_done) / len(shown)))
@@ -172,7 +172,7 @@ def _tables(start: Gaussians, device: torch.device) -> tuple[Table, Table]:
     return Table(tensor(shapes, device), shape_rates, falls), Table(tensor(looks, device), look_rates, falls)
 
 
-def _target(frames: Frames, masks: Masks, cameras: Cameras, row: int, side: float, device: torch.device) -> Target:
+def target_of(frames: Frames, masks: Masks, cameras: Cameras, row: int, side: float, device: torch.device) -> Target:
     frame, subject = int(masks.frames[row]), masks.subject[row]
     left, top, width, height = cv2.boundingRect(subject.view(np.uint8))
     margin = 2 + round(MARGIN * max(width, height))

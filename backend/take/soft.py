@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..geometry.quads import triangles_of
 from ..geometry.rigid import transform
 from .capture import StandIn
 from .hints import Assessment, Recipe
@@ -24,6 +25,7 @@ class Span:
     is_seen: np.ndarray  # (n,) bool: false for a guessed back
     skin: StandIn  # round the canonical Gaussians
     skin_node: np.ndarray  # (v,) that each of its vertices rides on
+    onward: np.ndarray | None = None  # (nodes, 4, 4) the poses one frame after the last; None if they stay
 
     @property
     def frames(self) -> range:
@@ -31,11 +33,28 @@ class Span:
 
     @property
     def triangles(self) -> np.ndarray:
-        return self.skin.quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+        return triangles_of(self.skin.quads)
 
     def vertices(self, frame: int) -> np.ndarray:
         """(v, 3) of the skin, in the world."""
         return transform(self.poses[frame - self.first, self.skin_node], self.skin.vertices)
+
+    def next_poses(self, frame: int) -> np.ndarray:
+        """(nodes, 4, 4) one frame later, even where another span has taken over or the clip has ended."""
+        if frame + 1 in self.frames:
+            return self.poses[frame + 1 - self.first]
+        return self.poses[-1] if self.onward is None else self.onward
+
+    def velocities(self, frame: int) -> np.ndarray:
+        """(n, 3) how far each Gaussian goes in the world, from this frame to the next."""
+        return transform(self._change(frame)[self.gaussians.part], self.gaussians.centre)
+
+    def vertex_velocities(self, frame: int) -> np.ndarray:
+        """(v, 3) likewise, of the skin."""
+        return transform(self._change(frame)[self.skin_node], self.skin.vertices)
+
+    def _change(self, frame: int) -> np.ndarray:
+        return self.next_poses(frame) - self.poses[frame - self.first]
 
 
 @dataclass(frozen=True)
