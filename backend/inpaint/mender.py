@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..device import fastest_type
 from ..views.types import Picture
-from .network import Block, fastest_type, zeroed
+from .network import Block, zeroed
 from .pairs import noise, shifted
 from .sketch import Sketch
 

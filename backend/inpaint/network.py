@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..device import fastest_type
 from . import guess
 
 WIDTHS = 32, 48, 80, 112  # channels at a half, a quarter, an eighth and a sixteenth of a sketch's size
@@ -19,15 +20,6 @@ def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
     for each in layer.parameters():
         nn.init.zeros_(each)
     return layer
-
-
-def fastest_type(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it. Elsewhere it is emulated, and far slower than float32."""
-    if device.type == "cpu":
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    else:
-        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 class Block(nn.Module):
