@@ -1,0 +1,1 @@
+"""Many clips, or one long render, on a Dask cluster."""
