@@ -34,7 +34,7 @@ def reconstruct(
     subject: Annotated[
         Subject, typer.Option(help="An object with rigid parts, a soft one that bends, or none for a still scene.")
     ] = "rig",
-    model: Annotated[Model, typer.Option(help="What holds the look of the scene.")] = "gaussians",
+    model: Annotated[Model, typer.Option(help="What holds the look of the set and of a soft subject.")] = "gaussians",
     box: Annotated[
         str | None,
         typer.Option(metavar="X0,Y0,X1,Y1", help="The object, in pixels of the first frame. Default: what moves."),
@@ -83,7 +83,7 @@ def reconstruct(
         request = Request(footage, None if box is None else parse_box(box), cameras, masks, depth, depth_model, hints)
         moving = reconstruct_soft if subject == "soft" else pipeline.reconstruct
         take = (
-            capture(request, output, display.update, EFFORTS[quality], display.note)
+            capture(request, output, display.update, EFFORTS[quality], display.note, model)
             if subject == "none"
             else moving(request, output, display.update, PRESETS[quality], display.note)
         )

@@ -11,11 +11,14 @@ from ..geometry.rigid import frame_about, pose, transform
 from ..layers.layer import Layer, blend
 from ..quality import Effort
 from ..take.capture import SplatSet
-from ..take.hints import Assessment, Doubt
+from ..take.field import FieldSet
+from ..take.hints import Assessment, Doubt, Model
 from ..take.types import Cameras
-from .layer import SplatLayer
+from .field import train_field
+from .labels import with_labels
 from .photos import Photo, are_cut_out
 from .seeds import Seeds, find_seeds, pixels_of
+from .sets import open_set
 from .training import train_splats
 
 CHECKED = 12  # photos that the result is compared with
@@ -37,13 +40,18 @@ MISFIT = Doubt(
 @dataclass(frozen=True)
 class Fitted:
     cameras: Cameras
-    set: SplatSet
+    set: SplatSet | FieldSet
     centre: np.ndarray
     assessment: Assessment
 
 
 def fit_set(
-    photos: list[Photo], cameras: Cameras, keeps_world: bool, effort: Effort, report: Callable[[float], None]
+    photos: list[Photo],
+    cameras: Cameras,
+    keeps_world: bool,
+    model: Model,
+    effort: Effort,
+    report: Callable[[float], None],
 ) -> Fitted:
     """Unless the world is kept, Z is up, and what the cameras look at is on the origin and about one unit away."""
     is_cut_out = are_cut_out(photos)
@@ -54,8 +62,12 @@ def fit_set(
         scale = 1 / float(np.median(np.linalg.norm(cameras.world_from_camera[:, :3, 3] - centre, axis=1)))
         photos, cameras, seeds = _moved(photos, cameras, seeds, pose(turn, -turn @ centre), scale)
         centre = np.zeros(3)
-    trained = train_splats(photos, seeds, is_cut_out, effort, report)
-    layer, checked = SplatLayer(trained), [photos[index] for index in evenly(len(photos), CHECKED)]
+    trained = (
+        train_field(photos, seeds, centre, is_cut_out, effort, report)
+        if model == "field"
+        else with_labels(train_splats(photos, seeds, is_cut_out, effort, report), photos)
+    )
+    layer, checked = open_set(trained), [photos[index] for index in evenly(len(photos), CHECKED)]
     is_poor = np.median([psnr(layer.draw(photo.view), photo) for photo in checked]) < POOR_FIT
     doubts = tuple(doubt for doubt, holds in ((NO_DEPTH, not seeds.has_depth), (MISFIT, is_poor)) if holds)
     return Fitted(cameras, trained, centre, Assessment(doubts=doubts))
@@ -94,5 +106,10 @@ def _moved(
     return (
         list(map(moved_photo, photos)),
         replace(cameras, world_from_camera=moved(cameras.world_from_camera)),
-        replace(seeds, centre=scale * transform(new_from_old, seeds.centre), width=scale * seeds.width),
+        replace(
+            seeds,
+            centre=scale * transform(new_from_old, seeds.centre),
+            width=scale * seeds.width,
+            landmarks=scale * transform(new_from_old, seeds.landmarks),
+        ),
     )

@@ -6,13 +6,14 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from ..footage.glimpse import evenly, glimpse, size_within
+from ..footage.glimpse import evenly, glimpse, resize_mask, size_within
 from ..footage.images import ImageSequence, open_image
 from ..footage.inputs import Inputs
 from ..footage.lens import undistort
-from ..footage.types import Frames
+from ..footage.types import Frames, Masks
 from ..layers.view import View
-from ..quality import Effort
+from ..quality import KEYFRAMES, Effort
+from ..take.edits import LABELS
 from ..take.types import Cameras
 
 CLEAR = 16  # alpha, of 255, under which a pixel is empty
@@ -23,9 +24,10 @@ CUT_OUT = 0.01  # share of the pixels that must be empty; fewer are a rounded co
 class Photo:
     view: View
     pixels: np.ndarray  # (height, width, 4) uint8: the colours over white, and alpha
+    labels: np.ndarray | None = None  # (height, width) uint8 places in `LABELS`
 
     def within(self, side: float) -> "Photo":
-        """No longer than `side` pixels."""
+        """No longer than `side` pixels, and without labels."""
         scale = min(1, side / max(self.view.size))
         width, height = (max(1, round(length * scale)) for length in self.view.size)
         pixels = cv2.resize(self.pixels, (width, height), interpolation=cv2.INTER_AREA)
@@ -36,10 +38,11 @@ def are_cut_out(photos: list[Photo]) -> bool:
     return bool(np.median([(photo.pixels[..., 3] < CLEAR).mean() for photo in photos]) > CUT_OUT)
 
 
-def read_photos(inputs: Inputs, cameras: Cameras, frames: Frames, effort: Effort) -> list[Photo]:
+def read_photos(inputs: Inputs, cameras: Cameras, frames: Frames, masks: Masks | None, effort: Effort) -> list[Photo]:
     """Images come from their own files, since the stored JPEGs have neither their alpha nor their finest colours."""
     source, size, lenses = inputs.source, size_within(frames, effort.side), inputs.lenses(frames.count)
-    cameras, chosen = cameras.resized(size), evenly(frames.count, effort.views).tolist()
+    labels = _labels(masks, size) if masks else {}
+    cameras, chosen = cameras.resized(size), sorted({*evenly(frames.count, effort.views).tolist(), *labels})
 
     def pixels(frame: int) -> np.ndarray:
         alpha = np.full(size[::-1], 255, np.uint8)
@@ -51,4 +54,14 @@ def read_photos(inputs: Inputs, cameras: Cameras, frames: Frames, effort: Effort
         return undistort(np.dstack([next(islice(source.pictures(size), number, None))(), alpha]), lenses[frame])
 
     views = (View(np.linalg.inv(cameras.world_from_camera[frame]), cameras.lens[frame], size) for frame in chosen)
-    return [Photo(view, pixels(frame)) for frame, view in zip(chosen, views, strict=True)]
+    return [Photo(view, pixels(frame), labels.get(frame)) for frame, view in zip(chosen, views, strict=True)]
+
+
+def _labels(masks: Masks, size: tuple[int, int]) -> dict[int, np.ndarray]:
+    return {
+        int(masks.frames[row]): np.select(
+            [resize_mask(masks.subject[row], size), resize_mask(masks.occluder[row], size)],
+            [LABELS.index("object"), LABELS.index("hands")],
+        ).astype(np.uint8)
+        for row in evenly(len(masks.frames), KEYFRAMES)
+    }

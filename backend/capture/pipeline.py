@@ -8,29 +8,32 @@ from pathlib import Path
 from ..errors import KinerigError
 from ..footage.glimpse import size_within
 from ..footage.inputs import Inputs, Request, open_inputs
-from ..footage.types import Frames
-from ..job import STEPS, Report, Stages, Step, frames_name
-from ..pipeline import check_job, clip_of, missing_note, publish, recipe_of, stored_frames
+from ..footage.types import Frames, Masks
+from ..job import GIVEN_MASKS, STEPS, Report, Stages, Step, frames_name
+from ..pipeline import _masks, check_job, clip_of, missing_note, publish, recipe_of, stored_frames
 from ..progress import Update
-from ..quality import DEFAULT, EFFORTS, Effort
+from ..quality import DEFAULT, EFFORTS, KEYFRAMES, Effort
 from ..take.capture import Capture, StandIn
+from ..take.hints import Model
 from ..take.records import read_record
-from ..workspace import PREVIEW, Workspace, code_digests, open_workspace, stage_name
+from ..workspace import PREVIEW, Workspace, code_digests, file_digest, open_workspace, stage_name
 
-SECONDS_PER_SPLAT_STEP = 1.2e-7  # on two cores; only the estimate of the time left uses it
+TRAINING = {"gaussians": "Training Gaussians", "field": "Training the field"}
+SECONDS_PER_SPLAT_STEP, SECONDS_PER_FIELD_STEP = 1.2e-7, 0.03  # on two cores; only for the estimate of the time left
 MESH_VIEWS, MESH_SIDE = 24, 320  # drawn for the stand-in, and pixels along their longer side
 
 
 class CaptureJob(Stages):
     def __init__(
-        self, workspace: Workspace, inputs: Inputs, effort: Effort, listener: Callable[[Update], None]
+        self, workspace: Workspace, inputs: Inputs, model: Model, effort: Effort, listener: Callable[[Update], None]
     ) -> None:
-        self.effort, self.keeps_world = effort, inputs.cameras is not None
-        training = SECONDS_PER_SPLAT_STEP * effort.gaussians * effort.count_steps(inputs.expected_count)
+        self.model, self.effort, self.keeps_world = model, effort, inputs.cameras is not None
+        per_step = SECONDS_PER_FIELD_STEP if model == "field" else SECONDS_PER_SPLAT_STEP * effort.gaussians
         steps = {
             "frames": STEPS["frames"],
             "cameras": Step("Finding cameras", 3, 0.05),
-            "gaussians": Step("Training Gaussians", 3 + training),
+            "masks": GIVEN_MASKS if inputs.mask_files else STEPS["masks"],
+            model: Step(TRAINING[model], 3 + per_step * effort.count_steps(inputs.expected_count)),
             "mesh": Step("Meshing a stand-in", 2),
             "preview": Step("Drawing the preview", 3),
         }
@@ -39,7 +42,11 @@ class CaptureJob(Stages):
     def stage_names(self, inputs: Inputs) -> dict[str, str]:
         cameras = inputs.cameras and (inputs.cameras.world_from_camera.tolist(), inputs.cameras.lens.tolist())
         own_inputs: dict[str, object] = {"cameras": (inputs.focal, inputs.hints.focal)} if cameras is None else {}
-        own_inputs |= {"gaussians": (cameras, self.keeps_world, astuple(self.effort)), "mesh": (), "preview": ()}
+        request, hints = inputs.request, inputs.hints
+        if request.box or request.masks or hints.keep or hints.drop:
+            clicks = [list(map(astuple, each)) for each in (hints.keep, hints.drop)]
+            own_inputs["masks"] = request.box, list(map(file_digest, inputs.mask_files)), clicks
+        own_inputs |= {self.model: (cameras, self.keeps_world, astuple(self.effort)), "mesh": (), "preview": ()}
         names = {"frames": frames_name(inputs)}
         previous = stage_name("capture", names["frames"], code_digests())
         for stage, own in own_inputs.items():
@@ -53,11 +60,12 @@ def capture(
     listener: Callable[[Update], None],
     effort: Effort = EFFORTS[DEFAULT],
     note: Callable[[str], None] = print,
+    model: Model = "gaussians",
 ) -> Capture:
     _check_request(request)
     inputs = open_inputs(request)
     with open_workspace(folder) as workspace:
-        job = CaptureJob(workspace, inputs, effort, listener)
+        job = CaptureJob(workspace, inputs, model, effort, listener)
         check_job(job, Capture)
         frames = _frames_with_cameras(job, note)
         if inputs.source.missing:
@@ -66,21 +74,16 @@ def capture(
             _run_stages(job, frames)
         preset = next((name for name, settings in EFFORTS.items() if settings == effort), None)
         result = read_record(job.folder("preview"), Capture, workspace.folder)
-        result = replace(result, clip=replace(result.clip, name=inputs.source.name), recipe=recipe_of(request, preset))
+        recipe = replace(recipe_of(request, preset), model=model)
+        result = replace(result, clip=replace(result.clip, name=inputs.source.name), recipe=recipe)
         publish(job, result)
         return result
 
 
 def _check_request(request: Request) -> None:
     hints = request.hints
-    of_an_object: dict[str, object] = {
-        "box": request.box,
-        "masks": request.masks,
-        "keep": hints.keep,
-        "drop": hints.drop,
-    }
-    of_an_object |= {"length": hints.length, "edit": hints.edits}
-    for option, value in (of_an_object | {"depth": request.depth, "depth-model": request.depth_model}).items():
+    of_an_object = {"length": hints.length, "edit": hints.edits, "depth": request.depth}
+    for option, value in (of_an_object | {"depth-model": request.depth_model}).items():
         if value:
             raise KinerigError(f"--{option} is only for an object: leave it out, or leave out --subject none.")
 
@@ -104,24 +107,31 @@ def _frames_with_cameras(job: CaptureJob, note: Callable[[str], None]) -> Frames
 def _run_stages(job: CaptureJob, frames: Frames) -> None:
     # Imported only now, so that bad input is refused without waiting for PyTorch to load.
     from .fitting import Fitted, fit_set
-    from .layer import SplatLayer
     from .photos import read_photos
     from .preview import frame_views, write_preview
+    from .sets import open_set
     from .stand_in import build_stand_in
 
     inputs, given = job.inputs, job.inputs.cameras
     assert given is not None, "they are given or solved by now"
 
-    def fit(_: Path, report: Report) -> Fitted:
-        return fit_set(read_photos(inputs, given, frames, job.effort), given, job.keeps_world, job.effort, report)
+    masks = None
+    if "masks" in job.names:
+        masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, KEYFRAMES, report))
 
-    fitted = job.run("gaussians", Fitted, fit)
-    layer, cameras = SplatLayer(fitted.set), fitted.cameras
+    def fit(_: Path, report: Report) -> Fitted:
+        photos = read_photos(inputs, given, frames, masks, job.effort)
+        return fit_set(photos, given, job.keeps_world, job.model, job.effort, report)
+
+    fitted = job.run(job.model, Fitted, fit)
+    layer, cameras = open_set(fitted.set), fitted.cameras
     views = frame_views(cameras, size_within(frames, MESH_SIDE), MESH_VIEWS).values()
     stand_in = job.run("mesh", StandIn, lambda *_: build_stand_in([(view, layer.draw(view)) for view in views]))
 
     def draw(draft: Path, report: Report) -> Capture:
-        write_preview(draft / PREVIEW, frames, inputs.source.fps, cameras, lambda view, _: layer.draw(view), report)
+        write_preview(
+            draft / PREVIEW, frames, inputs.source.fps, cameras, lambda view, _: layer.draw(view), job.model, report
+        )
         clip, preview = clip_of(inputs, frames), job.workspace.folder / PREVIEW
         return Capture(clip, cameras, fitted.set, stand_in, fitted.centre, frames.folder, preview, fitted.assessment)
 

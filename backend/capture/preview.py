@@ -1,4 +1,4 @@
-"""The preview video of a capture or a soft subject: the footage, beside the Gaussians through the same camera."""
+"""The preview video of a capture or a soft subject: the footage, beside the result through the same camera."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,12 +9,13 @@ from ..footage.glimpse import evenly, glimpse, size_within
 from ..footage.types import Frames
 from ..layers.layer import Layer
 from ..layers.view import View
+from ..take.hints import Model
 from ..take.types import Cameras
 from ..views.formats import eight_bit, open_video
 from .fitting import over_white
 
 SIDE = 480  # pixels along the longer side of each half
-MOST_FRAMES = 90  # a longer clip is thinned and shown at a lower rate
+MOST_FRAMES = {"gaussians": 90, "field": 16}  # a longer clip is thinned and shown at a lower rate
 SHORTEST = 6.0  # seconds; a few photos at a video's rate would flash by
 
 
@@ -30,10 +31,11 @@ def write_preview(
     fps: float,
     cameras: Cameras,
     draw: Callable[[View, int], Layer],
+    model: Model,
     report: Callable[[float], None],
 ) -> None:
     size = size_within(frames, SIDE)
-    views = frame_views(cameras, size, MOST_FRAMES)
+    views = frame_views(cameras, size, MOST_FRAMES[model])
     with open_video(path, (2 * size[0], size[1]), len(views) / max(frames.count / fps, SHORTEST), 1) as append:
         for frame, view in views.items():
             append(np.hstack([glimpse(frames, frame, size, "RGB"), eight_bit(over_white(draw(view, frame)))]))

@@ -1,6 +1,6 @@
 """Where the first splats go: on the hull that the photos' outlines leave, or at the depths of matched features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -32,15 +32,24 @@ class Seeds:
     width: np.ndarray  # (n,) standard deviation
     colour: np.ndarray  # (n, 3)
     has_depth: bool = True  # False if nothing told how far away they are
+    is_hull: bool = False  # whether they enclose all that there is
+    landmarks: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # the points that their depths rest on
+    seen_in: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the photo of each
 
 
 def find_seeds(photos: list[Photo], is_cut_out: bool) -> Seeds:
-    keys = [photos[index] for index in evenly(len(photos), KEYS)]
+    chosen = evenly(len(photos), KEYS)
+    keys = [photos[index] for index in chosen]
     hull = _on_hull([photo.within(HULL_SIDE) for photo in keys]) if is_cut_out else None
     seeds = hull or _on_landmarks(keys)
     if not len(seeds.centre):
         raise KinerigError("The pictures are transparent all over, so there is nothing to capture.")
-    return seeds
+    return replace(seeds, seen_in=chosen[seeds.seen_in])
+
+
+def usual_distance(seeds: Seeds, views: list[View]) -> float:
+    """From a piece of the set to the camera nearest to it."""
+    return float(np.median(KDTree([view.eye for view in views]).query(seeds.centre)[0]))
 
 
 def _on_hull(photos: list[Photo]) -> Seeds | None:
@@ -72,7 +81,9 @@ def _on_hull(photos: list[Photo]) -> Seeds | None:
     if not len(points):
         return None
     colour = np.median([photo.pixels[each, :3].mean(0) for photo, each in zip(photos, outlines, strict=True)], 0) / 255
-    return Seeds(points, np.full(len(points), WIDTH * (steps[1] - steps[0])), np.tile(colour, (len(points), 1)))
+    return Seeds(
+        points, np.full(len(points), WIDTH * (steps[1] - steps[0])), np.tile(colour, (len(points), 1)), is_hull=True
+    )
 
 
 def _on_landmarks(photos: list[Photo]) -> Seeds:
@@ -98,7 +109,10 @@ def _on_landmarks(photos: list[Photo]) -> Seeds:
         centres = np.vstack([centres, view.points(depth)[wanted]])
         widths.append(WIDTH * depth[wanted] / view.lens[0])
         colours.append(small.pixels[wanted, :3] / 255)
-    return Seeds(centres, np.concatenate(widths), np.concatenate(colours), has_depth)
+    seen_in = np.repeat(np.arange(len(photos)), [len(own) for own in landmarks])
+    return Seeds(
+        centres, np.concatenate(widths), np.concatenate(colours), has_depth, False, np.vstack(landmarks), seen_in
+    )
 
 
 def pixels_of(view: View, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -6,7 +6,6 @@ from math import ceil
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..device import best_device
@@ -21,7 +20,7 @@ from ..take.capture import SplatSet
 from .cloud import Cloud
 from .likeness import WINDOW, unlikeness
 from .photos import CLEAR, Photo
-from .seeds import Seeds
+from .seeds import Seeds, usual_distance
 
 COARSE = 0.1  # share of the steps that see the photos at half their size
 GROWN = 0.5  # share of the steps by which the splats have reached their number
@@ -43,7 +42,7 @@ def train_splats(
 ) -> SplatSet:
     device, rng, steps = best_device(), np.random.default_rng(0), effort.count_steps(len(photos))
     eyes = np.array([photo.view.eye for photo in photos])
-    degree, near = _degree(seeds, eyes), NEAR * float(np.median(KDTree(eyes).query(seeds.centre)[0]))
+    degree, near = _degree(seeds, eyes), NEAR * usual_distance(seeds, [photo.view for photo in photos])
     pixels = sum(np.count_nonzero(photo.pixels[..., 3] >= CLEAR) for photo in photos)
     budget = min(effort.gaussians, max(pixels // PIXELS_PER_SPLAT, FEWEST_SPLATS))
     cloud = Cloud(_thinned(seeds, budget // 3, rng), eyes, degree, device)

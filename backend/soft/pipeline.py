@@ -87,7 +87,9 @@ def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depth
             assessment=trained.assessment,
             sources=sources_of(job),
         )
-        write_preview(draft / PREVIEW, frames, inputs.source.fps, start.cameras, SoftLayer(take).whole, report)
+        write_preview(
+            draft / PREVIEW, frames, inputs.source.fps, start.cameras, SoftLayer(take).whole, "gaussians", report
+        )
         return take
 
     job.run("preview", SoftTake, draw)

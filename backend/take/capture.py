@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .field import FieldSet
 from .hints import Assessment, Recipe
 from .types import Cameras, Clip, Gaussians
 
@@ -34,7 +35,7 @@ class Capture:
 
     clip: Clip
     cameras: Cameras
-    set: SplatSet
+    set: SplatSet | FieldSet
     stand_in: StandIn
     centre: np.ndarray  # (3,) of what the cameras look at
     frames: Path

@@ -1,0 +1,1 @@
+"""Radiance fields: tracing rays through one, training it, and drawing it as a layer."""
