@@ -7,6 +7,7 @@ import signal
 
 import typer
 
+from .commands.batch import batch, runner
 from .commands.export import export
 from .commands.pretrain import pretrain
 from .commands.reconstruct import first_frame, reconstruct
@@ -22,6 +23,8 @@ app = typer.Typer(
 app.command()(reconstruct)
 app.command()(export)
 app.command()(render)
+app.command()(batch)
+app.command(hidden=True)(runner)
 app.command()(first_frame)
 app.command()(pretrain)
 

@@ -6,10 +6,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -19,7 +21,10 @@ from ..folders import make_folder, remove_if_empty
 from ..workspace import file_digest
 
 OWN = ".kinerig-render"  # the one hidden folder, which holds the rest
-LOG, LOCK, DRAFTS = "files.jsonl", "lock", "drafts"
+LOCK, DRAFTS = "lock", "drafts"
+LOGS = "files*.jsonl"  # one for each writer, since appending to one file from two machines loses lines
+
+_is_sharing = ContextVar("is_sharing", default=False)
 
 
 class Origin(NamedTuple):
@@ -50,10 +55,11 @@ def digest(*items: object) -> str:
 class Ledger:
     """Made by `open_ledger`. Files are named relative to the folder, and any thread may add one."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._log, self._turn = folder, folder / OWN / LOG, Lock()
+    def __init__(self, folder: Path, writer: str = "") -> None:
+        self.folder, self._writer, self._turn = folder, writer, Lock()
+        self._log = folder / OWN / LOGS.replace("*", writer)
         self._origins: dict[tuple[str, str], set[Origin]] = {}
-        for line in self._log.read_bytes().splitlines() if self._log.exists() else ():
+        for line in (line for log in (folder / OWN).glob(LOGS) for line in log.read_bytes().splitlines()):
             with suppress(ValueError, TypeError):  # a full disk or a power cut tears the last line
                 file, content, request, studio = json.loads(line)
                 self._origins.setdefault((file, content), set()).add(Origin(request, studio))
@@ -79,7 +85,8 @@ class Ledger:
     @contextmanager
     def adding(self, file: str, origin: Origin) -> Iterator[Path]:
         """A draft to write. It is logged before it is moved, so a kill never leaves a file that is not known."""
-        draft, path = self.folder / OWN / DRAFTS / f"{digest(file)}{Path(file).suffix}", self.folder / file
+        path = self.folder / file
+        draft = self.folder / OWN / DRAFTS / f"{digest(file, self._writer)}{path.suffix}"
         yield draft
         line = json.dumps([file, file_digest(draft), *origin])
         with self._turn, self._log.open("a", encoding="utf-8") as log:
@@ -89,8 +96,21 @@ class Ledger:
 
 
 @contextmanager
+def sharing() -> Iterator[None]:
+    """Within it, a render is one of several that write for the process which holds their folder."""
+    token = _is_sharing.set(True)
+    try:
+        yield
+    finally:
+        _is_sharing.reset(token)
+
+
+@contextmanager
 def open_ledger(folder: Path) -> Iterator[Ledger]:
     """Hold the folder for one render. If that writes nothing, no trace is left."""
+    if _is_sharing.get():
+        yield Ledger(folder, f"-{uuid4().hex}")
+        return
     if os.path.lexists(folder) and not folder.is_dir():
         raise KinerigError(f"{folder} is a file, and a render needs a folder.")
     own = folder / OWN
@@ -105,6 +125,6 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
     finally:
         shutil.rmtree(own / DRAFTS, ignore_errors=True)
         lock.release()
-        if not (own / LOG).exists():
+        if not any(own.glob(LOGS)):
             (own / LOCK).unlink(missing_ok=True)
             remove_if_empty(*created)

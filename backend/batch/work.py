@@ -1,0 +1,127 @@
+"""One clip's work: whether any is left, and doing it on a worker."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from ..errors import KinerigError
+from ..take.store import VERSION, read_header
+from ..workspace import HARMLESS, LOCK, file_digest, stage_name
+from . import facts
+from .layout import OWN, Layout, Record, load
+
+if TYPE_CHECKING:
+    from .hints import Options
+    from .tasks import Bench
+
+LOCK_SECONDS = 20.0  # for the runner of a worker that has just died to let go of the take
+
+
+@dataclass(frozen=True)
+class Work:
+    layout: Layout
+    name: str  # of the take
+    footage: Path
+    options: Options  # of `reconstruct`
+    endings: tuple[str, ...]  # of the exports
+    key: str
+
+    @classmethod
+    def of(cls, layout: Layout, name: str, footage: Path, options: Options, endings: tuple[str, ...]) -> Work:
+        """Sizes and times stand for the files' content, since reading a thousand clips would take minutes."""
+        files = _stamps(footage.parent if footage.suffix == ".json" else footage)
+        given = {
+            option: [_stamps(value) if isinstance(value, Path) else value for value in values]
+            for option, values in sorted(options.items())
+        }
+        return cls(layout, name, footage, options, endings, stage_name("clip", VERSION, files, given))
+
+    @property
+    def take(self) -> Path:
+        return self.layout.take(self.name)
+
+    def record(self) -> Record:
+        return load(self.layout.record(self.name), Record)
+
+    def is_done(self) -> bool:
+        record = self.record()
+        return record.key == self.key and self._is_described(record) and not self._due_exports(record)
+
+    def __call__(self, bench: Bench) -> None:
+        """The record is stored after each step, so that another worker or another run goes on from there."""
+        record = self.record()
+        if record.key != self.key or not self._result():
+            record = self._reconstruct(record, bench)
+        if not self._is_described(record):  # also once the user has corrected the take, which then stays as it is
+            found = bench.run(partial(facts.describe, self.layout, self.name))
+            record = self._stored(replace(record, result=self._result(), facts=found))
+        errors = []
+        for ending in self._due_exports(record):
+            try:
+                record = self._export(ending, record, bench)
+            except KinerigError as error:
+                errors.append(str(error))
+        if errors:
+            raise KinerigError(" ".join(errors))
+
+    def _reconstruct(self, record: Record, bench: Bench) -> Record:
+        started, footage = time.monotonic(), bench.run(partial(facts.footage_digest, self.footage))
+        if (self.take / LOCK).exists():
+            with suppress(Timeout), FileLock(self.take / LOCK, timeout=LOCK_SECONDS):
+                pass
+        if record.footage not in ("", footage) and self.take.exists():
+            bench.notes.append(f"The clip has changed, so its earlier take is now {self.layout.put_aside(self.take)}.")
+        record = self._stored(Record(footage, exports=record.exports))
+        words = [f"--{option}={value}" for option, values in self.options.items() for value in values]
+        bench.run(["reconstruct", *words, f"--output={self.take}", "--progress=json", "--", str(self.footage)])
+        return self._stored(replace(record, key=self.key, notes=bench.notes, seconds=time.monotonic() - started))
+
+    def _export(self, ending: str, record: Record, bench: Bench) -> Record:
+        """In a process of its own, since bpy and usd-core cannot share one."""
+        path = self.layout.export(self.name, ending)
+        if path.is_file() and file_digest(path) not in record.exports.get(ending, ()):
+            raise KinerigError(f"{path} is not as the batch wrote it: move it, so that it is not replaced.")
+        bench.run(["export", "--overwrite", "--", str(self.take), str(path)], alone=True)
+        return self._stored(replace(record, exports=record.exports | {ending: [record.result, file_digest(path)]}))
+
+    def _result(self) -> str:
+        """Empty where the take is missing or unfinished."""
+        with suppress(KinerigError, OSError):
+            if result := (read_header(self.take) or {}).get("result"):
+                return str(result) if (self.take / str(result)).is_dir() else ""
+        return ""
+
+    def _is_described(self, record: Record) -> bool:
+        return bool(record.result) and record.result == self._result() and self.layout.thumbnail(self.name).is_file()
+
+    def _due_exports(self, record: Record) -> list[str]:
+        return [
+            ending
+            for ending in self.endings
+            if record.result not in record.exports.get(ending, ()) or not self.layout.export(self.name, ending).exists()
+        ]
+
+    def _stored(self, record: Record) -> Record:
+        self.layout.store(self.layout.record(self.name), record)
+        return record
+
+
+def _stamps(path: Path) -> list[tuple[str, int, int]]:
+    """Of a file, or of those in a folder, other than a batch's and those that file browsers add."""
+    files, stamps = [], []
+    for folder, inner, names in os.walk(path):
+        inner[:] = [name for name in inner if not os.path.exists(os.path.join(folder, name, OWN))]
+        files += [os.path.join(folder, name) for name in names if not name.startswith(".") and name not in HARMLESS]
+    for file in sorted(files) or [str(path)]:
+        with suppress(OSError):
+            status = os.stat(file)
+            stamps.append((os.path.basename(file), status.st_size, status.st_mtime_ns))
+    return stamps
