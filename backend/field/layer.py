@@ -1,6 +1,8 @@
-"""A set's field as the bottom layer of a picture."""
+"""The fields of a set and of a soft subject, as layers of a picture."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -9,11 +11,16 @@ from ..device import best_device
 from ..layers.layer import Layer
 from ..layers.view import View
 from ..models.field import restored_field
+from ..models.solids import tensor
 from ..take.edits import UNEDITED, Edits
-from ..take.field import FieldSet
+from ..take.field import FieldSet, SoftField
+from ..take.soft import Span
 from .drawing import draw_field
 from .editing import edited
+from .soft import NEAR, time_of
 from .space import Space
+from .tracing import Query
+from .warp import Warp
 
 
 class FieldLayer:
@@ -29,3 +36,22 @@ class FieldLayer:
         return draw_field(self.field, self.space, self.query, view, (max(clipping[0], scale * self.near), clipping[1]))[
             0
         ]
+
+
+class SoftFieldLayer:
+    def __init__(self, stored: SoftField, spans: Sequence[Span], edits: Edits = UNEDITED) -> None:
+        self.spans, self.cubes, self.radius = spans, stored.cubes, stored.radius
+        self.edits = replace(edits, removed=())
+        self.field, self._at = restored_field(stored.field, best_device()), lru_cache(2)(self._prepare)
+
+    def draw(self, view: View, frame: int) -> Layer:
+        near = NEAR * self.radius * abs(np.linalg.det(view.camera_from_world)) ** (1 / 3)
+        return draw_field(self.field, *self._at(frame), view, (near, np.inf), time_of(frame, self.spans))[0]
+
+    def _prepare(self, frame: int) -> tuple[Space, Query]:
+        device = self.field.table.device
+        warp = Warp(self.spans, self.cubes, self.radius, [frame], device)
+        span = self.spans[warp.span[0]]
+        return edited(
+            warp.space, warp.query(self.field, {0: tensor(span.poses[frame - span.first], device)}), self.edits
+        )

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..models.field import RadianceField
 from ..raster.marching import thickness
+from ..take.edits import LABELS
 from ..take.field import FieldSet
 from .lessons import Lesson
 from .space import Space, grown
 from .tracing import FOG
-from .training import Pupil, levels_for
+from .training import Pupil, glance_for, levels_for
 
 FIRST_SWEEP, SWEEPS = 100, 24  # the step at which empty cells are first looked for, and how often, at most
 EMPTY = 0.015  # the optical thickness of a coarse step, under which a cell is empty
 MEMORY = 0.5  # of a cell's thickness from one sweep to the next, since a sweep tries only one place in it
-SETTLED = 0.5  # share of the steps after which a ray that reaches a cell shows that it was seen
+SETTLED, SHOWN = 0.5, 0.1  # share of the steps after which a cell was seen, if it has this weight in some ray
+MISTAKEN = 0.1  # share of the masks that may miss a place inside the object
+REFOCUS = 32  # steps
 CHUNK = 1 << 15  # cells
 
 
@@ -30,7 +34,10 @@ def train_set_field(
 ) -> FieldSet:
     """`space` says where the set may be."""
     # A camera changes its exposure as it goes. Pictures with alpha are rendered or prepared, and do not.
-    pupil = Pupil(lessons, space, levels_for(lessons, space), near, has_codes=not is_cut_out)
+    pupil = Pupil(
+        lessons, space, levels_for(lessons, space), near, glance_for(lessons, space), has_codes=not is_cut_out
+    )
+    pupil.inside = _inside_object(lessons, space)
     allowed, reached, lately = space.occupied.clone(), *(torch.zeros_like(space.occupied) for _ in range(2))
     thickest, interval = (
         torch.zeros(space.occupied.numel(), device=allowed.device),
@@ -38,9 +45,11 @@ def train_set_field(
     )
 
     def loss_at(step: int) -> Tensor:
+        if step % REFOCUS == 0:
+            pupil.pool.focus(None)
         loss, traced = pupil.loss(lambda samples, _: pupil.field(samples))
         cells = space.cells(traced.samples[:, :3])
-        reached.view(-1)[cells] = lately.view(-1)[cells] = True
+        reached.view(-1)[cells] = lately.view(-1)[cells[traced.weights > SHOWN]] = True
         return loss
 
     def after_step(step: int) -> None:
@@ -66,3 +75,16 @@ def _sweep(field: RadianceField, space: Space, thickest: Tensor, generator: torc
         samples = torch.cat([space.places(cells, within[:, :3]), 0 * within[:, 3:]], 1)
         thickest[cells] = torch.maximum(thickest[cells], thickness(field(samples), thickest.new_tensor(FOG)))
     return (thickest > EMPTY).view_as(space.occupied)
+
+
+def _inside_object(lessons: Sequence[Lesson], space: Space) -> Tensor:
+    """The middles of the cells in the hull that the object's masks leave."""
+    labelled = [(lesson.view, lesson.labels) for lesson in lessons if lesson.labels is not None]
+    places = space.places(torch.arange(space.occupied.numel() if labelled else 0, device=space.occupied.device))
+    points = space.world(places).astype(np.float32).reshape(-1, space.side, 3)
+    within, beside = np.zeros((2, len(points), space.side), np.int16)
+    for view, labels in labelled:
+        landing = view.land(points)
+        within += landing.read(labels == LABELS.index("object"))
+        beside += landing.read(labels == LABELS.index("set"))
+    return places[torch.as_tensor((beside < MISTAKEN * within) & (2 * within > len(labelled))).view(-1)]

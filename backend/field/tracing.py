@@ -24,6 +24,7 @@ WEIGHTLESS = 1e-3  # a step is left out of a picture under this weight
 class Traced:
     sums: Tensor  # (rays, CHANNELS)
     samples: Tensor  # (n, 4) the fine ones
+    weights: Tensor  # (n,) of the coarse step that each is in
     work: int  # samples, coarse and fine
 
 
@@ -41,11 +42,11 @@ def trace(space: Space, query: Query, rays: Tensor, generator: torch.Generator |
         rays[:, START] -= space.stride * torch.rand(len(rays), generator=generator).to(rays.device)
     with torch.no_grad():
         steps = _coarse(space, query, rays)
-        ray, s, widths = _fine(steps, space.stride, generator)
+        ray, s, widths, weights = _fine(steps, space.stride, generator)
     samples, lengths = locate(rays, ray, s, space.is_contracted)
     raw = query(samples, rays[:, GRID].index_select(0, ray))
     sums = composite(raw, lengths * widths * (FOG / space.stride), s, ray, len(rays))
-    return Traced(sums, samples, len(steps.ray) + len(ray))
+    return Traced(sums, samples, weights, len(steps.ray) + len(ray))
 
 
 def _coarse(space: Space, query: Query, rays: Tensor) -> Steps:
@@ -74,14 +75,14 @@ def _coarse(space: Space, query: Query, rays: Tensor) -> Steps:
     return Steps(*(torch.cat(each) for each in zip(*found, strict=True)))
 
 
-def _fine(steps: Steps, stride: float, generator: torch.Generator | None) -> tuple[Tensor, Tensor, Tensor]:
-    """The inverse of the steps' cumulative rates, at even intervals: each sample's ray, measure and width."""
+def _fine(steps: Steps, stride: float, generator: torch.Generator | None) -> tuple[Tensor, ...]:
+    """The inverse of the steps' cumulative rates, at even intervals: each sample's ray, measure, width and weight."""
     kept = (steps.weight > (-1 if generator else WEIGHTLESS)).nonzero()[:, 0]
-    ray, ends, rates = (each.index_select(0, kept) for each in (steps.ray, steps.end, steps.weight))
+    ray, ends, weights = (each.index_select(0, kept) for each in (steps.ray, steps.end, steps.weight))
     if generator:
-        rates, shift = FINEST * rates.sqrt() + UNLIKELY, torch.rand(len(ray), generator=generator).to(ray.device)
+        rates, shift = FINEST * weights.sqrt() + UNLIKELY, torch.rand(len(ray), generator=generator).to(ray.device)
     else:
-        rates, shift = (FINEST * rates.sqrt()).ceil(), torch.full_like(rates, 0.5)
+        rates, shift = (FINEST * weights.sqrt()).ceil(), torch.full_like(weights, 0.5)
     counts = (rates - shift).ceil().long()
     used = counts.nonzero()[:, 0]
     used = used.index_select(0, ray.index_select(0, used).int().sort(stable=True)[1])
@@ -91,4 +92,4 @@ def _fine(steps: Steps, stride: float, generator: torch.Generator | None) -> tup
     number = number - (counts.cumsum(0) - counts).index_select(0, own)
     widths = stride / rates.index_select(0, step)
     s = ends.index_select(0, step) - stride + (number + shift.index_select(0, step)) * widths
-    return ray.index_select(0, step), s, widths
+    return ray.index_select(0, step), s, widths, weights.index_select(0, step)

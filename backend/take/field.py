@@ -29,3 +29,12 @@ class FieldSet:
     near: float  # the depth from which it is drawn
     is_cut_out: bool  # whether the pictures were transparent round it, as its renders then are
     has_labels: bool = False  # whether an object was marked
+
+
+@dataclass(frozen=True)
+class SoftField:
+    """A soft subject's canonical field. Each piece of each span has a cube of it, so pieces that touch do not mix."""
+
+    field: Field
+    radius: float  # of those cubes, in the world
+    cubes: tuple[np.ndarray, ...]  # for each span, the number of each node's cube
