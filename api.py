@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
 
 import bpy
 
@@ -25,14 +25,21 @@ from .addon.jobs import wait
 from .addon.retarget import jobs as retargeting
 from .addon.retarget import pairing
 from .addon.settings import EXTENSION, as_path, backend, default_take
+from .addon.staging import adding
+from .addon.staging.adding import add_box, add_lattice
+from .addon.staging.cast import remove_label
+from .addon.staging.timing import start_take
 from .addon.views import rendering
 from .addon.views.cameras import add_camera
 from .backend.errors import KinerigError
-from .backend.take.hints import Hints, Recipe, Subject
+from .backend.take.hints import Hints, Model, Recipe, Subject
 
 __all__ = [
     "KinerigError",
+    "add_box",
     "add_camera",
+    "add_lattice",
+    "add_set_mesh",
     "add_splats",
     "align_mesh",
     "bake_retarget",
@@ -44,6 +51,7 @@ __all__ = [
     "pairs",
     "pose_joint",
     "reconstruct",
+    "remove_label",
     "remove_retarget",
     "remove_splats",
     "rename_part",
@@ -54,6 +62,7 @@ __all__ = [
     "rig_joints",
     "set_limits",
     "smooth_keys",
+    "start_take",
     "thin_keys",
     "unbind_mesh",
 ]
@@ -92,6 +101,7 @@ def _with_backend(job: Callable[P, T]) -> Callable[P, T]:
 render_view = _with_backend(rendering.render_view)
 render_animation = _with_backend(rendering.render_animation)
 export_rig = _with_backend(exporting.export_rig)
+add_set_mesh = _with_backend(adding.add_set_mesh)
 
 
 @_with_backend
@@ -100,6 +110,7 @@ def reconstruct(
     take: Place | None = None,
     *,
     subject: Subject = "rig",
+    model: Model = "gaussians",
     box: tuple[float, float, float, float] | None = None,
     quality: str | None = None,
     frames: tuple[int, int] | None = None,
@@ -112,10 +123,12 @@ def reconstruct(
     """Make a take, by default beside the footage, and add it to the scene. The options are the command line's."""
     if (client := backend()) is None:
         raise KinerigError("Press Set Up Backend first.")
+    if subject not in get_args(Subject) or model not in get_args(Model):
+        raise KinerigError("The subject is 'rig', 'soft' or 'none', and the model is 'gaussians' or 'field'.")
     cameras, masks, depth = (str(_absolute(each)) if each else None for each in (cameras, masks, depth))
     hints = Hints(frames=frames, focal=focal, length=length)
-    folder = _absolute(take) if take else default_take(_absolute(footage), subject)
-    recipe = Recipe(str(_absolute(footage)), box, cameras, masks, depth, quality=quality, hints=hints)
+    folder = _absolute(take) if take else default_take(_absolute(footage), subject, model)
+    recipe = Recipe(str(_absolute(footage)), box, cameras, masks, depth, quality=quality, hints=hints, model=model)
     placing.add_take(folder, wait(client.reconstruct(recipe, folder, subject)))
     return bpy.context.view_layer.objects.active
 

@@ -7,17 +7,17 @@ from pathlib import Path
 import bpy
 
 from ..backend.errors import KinerigError
-from ..backend.take.capture import Capture
+from ..backend.take.capture import Capture, StandIn
 from ..backend.take.store import AnyTake
 from ..backend.take.types import Take
 from .camera import match_size
-from .capture import build_capture
+from .capture import build_capture, build_set
 from .meshes import shader_nodes
 from .rig import build_rig, real_time
 from .soft import build_soft
 
 
-def write_blend(take: AnyTake, path: Path) -> None:
+def write_blend(take: AnyTake, path: Path, stand_in: StandIn | None = None) -> None:
     """Replaces whatever this process has open in bpy."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     scene = bpy.context.scene
@@ -29,6 +29,8 @@ def write_blend(take: AnyTake, path: Path) -> None:
         camera = build_rig(take, timing).camera
     else:
         _, camera = build_capture(take, timing) if isinstance(take, Capture) else build_soft(take, timing)
+    if stand_in is not None:
+        build_set(camera.parent, take, stand_in)
     scene.frame_end = timing.last
     scene.frame_set(scene.frame_start)
     open_on_footage(camera)

@@ -1,4 +1,4 @@
-"""A static capture in the scene: an empty that carries the solved camera, a coloured stand-in, and any boxes."""
+"""A static capture in the scene: an empty that carries the solved camera and a coloured stand-in."""
 
 import hashlib
 import math
@@ -6,11 +6,13 @@ import math
 import bpy
 import numpy as np
 
-from ..backend.take.capture import Capture, StandIn
+from ..backend.take.capture import Capture, SplatSet, StandIn
 from ..backend.take.soft import SoftTake
+from ..backend.take.store import AnyTake
 from .armature import select_only
 from .camera import build_camera, extent
 from .editing.gaussians import SOURCE
+from .editing.riders import SET, STAND_IN
 from .editing.splats import has_splats, splat_cloud
 from .keys import Timing
 from .meshes import shader_nodes
@@ -20,25 +22,34 @@ CORNERS = ((0, 0), (1, 0), (1, 1), (0, 1))  # of a quad, in its square of texels
 
 
 def capture_key(take: Capture | SoftTake) -> str:
-    splats = take.set.gaussians if isinstance(take, Capture) else take.spans[0].gaussians
-    return hashlib.sha256(splats.centre.tobytes()).hexdigest()
+    mesh = take.stand_in if isinstance(take, Capture) else take.spans[0].skin
+    return hashlib.sha256(mesh.vertices.tobytes() + take.centre.tobytes()).hexdigest()
 
 
 def build_capture(capture: Capture, timing: Timing) -> tuple[bpy.types.Object, bpy.types.Object]:
     """Add a collection, and return the empty and the camera. Where Blender has splats, they show for the stand-in."""
     name = capture.clip.name
     root, camera = build_root(capture, timing)
-    mesh = coloured_mesh(f"{name} stand-in", capture.stand_in, capture.centre)
-    stand_in = bpy.data.objects.new(mesh.name, mesh)
-    stand_in.location = capture.centre
-    members = [stand_in]
-    if has_splats():
-        members.append(bpy.data.objects.new(f"{name} splats", splat_cloud(f"{name} splats", capture.set.gaussians)))
-    for member in members:
-        adopt(root, member)
-    stand_in.hide_render = has_splats()
-    stand_in.hide_set(has_splats())
+    stand_in = _add_mesh(root, f"{name} stand-in", capture.stand_in, capture.centre)
+    if has_splats() and isinstance(capture.set, SplatSet):
+        adopt(root, bpy.data.objects.new(f"{name} splats", splat_cloud(f"{name} splats", capture.set.gaussians)))
+        stand_in.hide_render = True
+        stand_in.hide_set(True)
     return root, camera
+
+
+def build_set(root: bpy.types.Object, take: AnyTake, stored: StandIn) -> bpy.types.Object:
+    """It is never rendered: the only rendered meshes under an armature are the object's."""
+    stand_in = _add_mesh(root, f"{take.clip.name} set", stored, extent(take)[0])
+    stand_in[STAND_IN], stand_in.hide_render = SET, True
+    return stand_in
+
+
+def _add_mesh(root: bpy.types.Object, name: str, stored: StandIn, origin: np.ndarray) -> bpy.types.Object:
+    made = bpy.data.objects.new(name, coloured_mesh(name, stored, origin))
+    made.location = origin
+    adopt(root, made)
+    return made
 
 
 def build_root(take: Capture | SoftTake, timing: Timing) -> tuple[bpy.types.Object, bpy.types.Object]:

@@ -15,9 +15,9 @@ from .jobs import Job
 from .operators import BackendOperator, fetch_frame, has_rig, ready_backend
 from .outlines import Outlines, read_outlines
 from .picker import Picker
-from .placing import add_take, find_object, replace_rig, wait_for_user
+from .placing import add_take, replace_rig, wait_for_user
 from .recipes import corrections, first_frame, read_recipe, with_clicks
-from .record import Record, active_rig
+from .record import Record, active_rig, find_object
 from .running import Outcome, refuse
 from .settings import as_path
 

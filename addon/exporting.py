@@ -13,11 +13,11 @@ from bpy_extras.io_utils import ExportHelper
 
 from ..backend.errors import KinerigError
 from ..backend.export.assets import scaled
+from ..backend.export.edited import scaled_edits
 from ..backend.export.formats import DENSITY, DENSITY_RANGE, ENDINGS, SIMULATED, side_folder
 from ..backend.take.asset import Asset
 from ..backend.take.records import write_record
-from .boxes import read_boxes
-from .editing.reading import read_asset
+from .editing.reading import own_scale, read_asset
 from .jobs import wait
 from .keys import Timing
 from .panel import draw_status
@@ -25,7 +25,8 @@ from .record import Record, active_root, is_capture, is_root
 from .rig_panels import RootPanel
 from .running import Outcome, fail, is_idle, refuse, status, succeed
 from .settings import as_path, backend
-from .views.shot import rig_take
+from .staging.cast import read_edits
+from .takes import root_take
 from .widgets import paragraph
 
 
@@ -51,17 +52,22 @@ def export_rig(
     for taken in [file, *[side_folder(file)] * (ending in SIMULATED)]:
         if os.path.lexists(taken) and not overwrite:
             raise KinerigError(f"{taken} already exists: choose another name, or pass overwrite=True.")
-    words = ["--asset", *["--overwrite"] * overwrite, *[f"--density={density}"] * (ending in SIMULATED)]
+    words = [*["--overwrite"] * overwrite, *[f"--density={density}"] * (ending in SIMULATED)]
     with TemporaryDirectory(prefix="kinerig-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
+        source, unit = Path(scratch), _metres_per_unit()
+        if ending == ".ply":
+            (folder := source / "edits").mkdir()
+            write_record(folder, scaled_edits(read_edits(rig), 1 if is_capture(rig) else unit * own_scale(rig)), folder)
+            words.append(f"--edits={folder}")
         if is_capture(rig):
-            write_record(folder, read_boxes(rig), folder)
-            words = [f"--boxes={folder}", *["--overwrite"] * overwrite]
-            wait(writer.call("-m", "kinerig", "export", *words, "--", rig_take(rig)[0], file))
-            return file
-        asset = _splats(rig, folder, frame) if ending == ".ply" else replace(read_asset(rig, folder), gaussians=None)
-        write_record(folder, scaled(asset, _metres_per_unit()), folder)
-        wait(writer.call("-m", "kinerig", "export", *words, "--", folder, file))
+            source = root_take(rig)[0]
+        else:
+            asset = (
+                _splats(rig, source, frame) if ending == ".ply" else replace(read_asset(rig, source), gaussians=None)
+            )
+            write_record(source, scaled(asset, unit), source)
+            words.append("--asset")
+        wait(writer.call("-m", "kinerig", "export", *words, "--", source, file))
     return file
 
 
@@ -99,6 +105,8 @@ class Export(ExportHelper):
             return refuse(cls, "There is no Kinerig rig in the scene")
         if root.kinerig.is_soft:
             return refuse(cls, "A soft subject has no parts or joints: export its meshes with Blender's own exporters")
+        if is_capture(root) and root.kinerig.is_field:
+            return refuse(cls, "A radiance field has no splats or parts: export its mesh with Blender's own exporters")
         if is_capture(root) and cls.filename_ext != ".ply":
             return refuse(cls, "A static capture has no parts or joints, and is exported only as splats")
         return is_idle(cls) if backend() else refuse(cls, "Press Set Up Backend in the Kinerig tab first")

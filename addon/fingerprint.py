@@ -1,13 +1,14 @@
 """Whether the user has put work into a rig. A wrong yes only leaves a hidden copy, so every setting counts."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import bpy
 import numpy as np
 
 from .editing.arrays import numbers
 from .editing.bone_shapes import own_shape
+from .editing.riders import is_staging
 from .keys import curves
 from .record import members
 
@@ -44,10 +45,10 @@ def own_data(armature: bpy.types.Object) -> list[bpy.types.ID]:
     return list(dict.fromkeys(filter(None, objects + data + materials + images + actions)))
 
 
-def is_edited(armature: bpy.types.Object) -> bool:
-    """Also if something of the user's refers to a piece of it."""
+def is_edited(armature: bpy.types.Object, leaving: Sequence[bpy.types.Object] = ()) -> bool:
+    """Also if something of the user's refers to a piece of it, but for the children that are `leaving` it."""
     own = own_data(armature)
-    users = set().union(*bpy.data.user_map(subset=own).values()).difference(own)
+    users = set().union(*bpy.data.user_map(subset=own).values()).difference(own, leaving)
     is_used = any(not isinstance(user, HOLDERS) for user in users)
     return is_used or fingerprint(armature) != armature.kinerig.fingerprint
 
@@ -79,7 +80,8 @@ class _Reader:
                 yield from self.follow(getattr(struct, name))
             elif field.type == "COLLECTION":
                 for item in getattr(struct, name):
-                    yield from self.follow(item)
+                    if not (isinstance(item, bpy.types.Modifier) and is_staging(item)):
+                        yield from self.follow(item)
             elif not field.is_readonly and not self.is_keyed(struct, name):
                 value = getattr(struct, name)
                 yield (

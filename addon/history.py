@@ -8,6 +8,7 @@ from .operators import solved_camera
 from .placing import views
 from .retarget.duplicates import adopt_duplicates
 from .running import status
+from .staging.viewport import follow_tools
 
 _over_footage: set[int] = set()  # addresses of 3D views
 
@@ -39,5 +40,5 @@ HANDLERS = [
     *((event, note_views) for event in (_handlers.undo_pre, _handlers.redo_pre)),
     *((event, restore_views) for event in (_handlers.undo_post, _handlers.redo_post)),
     *((event, forget_message) for event in (_handlers.undo_post, _handlers.redo_post, _handlers.load_post)),
-    *((_handlers.depsgraph_update_post, handler) for handler in (follow_limits, adopt_duplicates)),
+    *((_handlers.depsgraph_update_post, handler) for handler in (follow_limits, adopt_duplicates, follow_tools)),
 ]

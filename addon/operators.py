@@ -9,6 +9,8 @@ from bpy.props import IntVectorProperty, StringProperty
 from ..backend.errors import KinerigError
 from ..backend.take.store import read_result
 from .client import Backend
+from .editing.riders import SET
+from .editing.stand_ins import stand_ins
 from .gestures import BoxGesture
 from .jobs import Job
 from .picker import Picker
@@ -85,7 +87,7 @@ class DrawBox(FootageOperator, bpy.types.Operator):
 class ClearBox(bpy.types.Operator):
     bl_idname = "kinerig.clear_box"
     bl_label = "Clear Box"
-    bl_description = "Go without a box: the object is then whatever moves"
+    bl_description = "Go without a box: the object is then whatever moves, and a still scene has none"
     bl_options = {"UNDO"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:
@@ -219,7 +221,7 @@ class ViewFootage(CameraOperator, bpy.types.Operator):
 
 def isolate(rig: bpy.types.Object, context: bpy.types.Context) -> None:
     """Local view, since the rig often lands inside something: in a new file, the cube."""
-    members = {rig, *rig.children}
+    members = {rig, *rig.children} - set(stand_ins(rig, SET))  # which would cover the footage
     if context.mode == "OBJECT" and rig.visible_get():
         rig.select_set(True)  # local view starts from the selection
     bpy.ops.view3d.localview(frame_selected=False)

@@ -12,8 +12,7 @@ from .widgets import Sidebar, draw_tuning, paragraph
 
 GIVEN = {"camera": "camera", "cameras": "cameras", "masks": "masks", "depth": "depth", "depth_model": "model"}
 TUNED = {"use_frames": "frames", "use_focal": "focal", "use_length": "length"}
-UNUSED = {"rig": (), "soft": ("use_length",), "none": ("masks", "depth", "depth_model", "use_length")}
-LAST_STEP = {"rig": "3. Build its rig", "soft": "3. Capture it", "none": "2. Capture it"}
+UNUSED = {"rig": (), "soft": ("use_length",), "none": ("depth", "depth_model", "use_length")}
 
 
 class Panel(Sidebar, bpy.types.Panel):
@@ -48,9 +47,9 @@ def draw_steps(layout: bpy.types.UILayout, inputs: Inputs) -> None:
     steps.prop(inputs, "video", text="")
     steps.column(align=True).prop(inputs, "subject", expand=True)
     is_rig = inputs.subject == "rig"
-    if inputs.subject != "none":
-        draw_box_step(steps, inputs)
-    steps.label(text=LAST_STEP[inputs.subject])
+    draw_box_step(steps, inputs)
+    steps.label(text="3. Build its rig" if is_rig else "3. Capture it")
+    steps.row().prop(inputs, "model", expand=True)
     steps.row().prop(inputs.tuning, "quality", expand=True)
     header, options = layout.panel("kinerig_options", default_closed=True)
     given = [word for name, word in TUNED.items() if applies(inputs, name) and getattr(inputs.tuning, name)]
@@ -68,7 +67,8 @@ def applies(inputs: Inputs, option: str) -> bool:
 
 
 def draw_box_step(steps: bpy.types.UILayout, inputs: Inputs) -> None:
-    steps.label(text="2. Mark the object" if any(inputs.box) else "2. Mark the object, or use what moves")
+    title = "2. Mark an object, if you like" if inputs.subject == "none" else "2. Mark the object, or use what moves"
+    steps.label(text="2. Mark the object" if any(inputs.box) else title)
     box = steps.column(align=True)
     box.operator("kinerig.draw_box", icon="SELECT_SET")
     if any(inputs.box) and not inputs.masks:

@@ -13,14 +13,20 @@ from ..backend.take.store import read_result, read_take
 from ..backend.take.types import Take
 from ..backend.terminal import summarise
 from .capture import build_capture
+from .editing.gaussians import SOURCE
+from .editing.riders import ancestors
 from .fingerprint import PLACEMENT, fingerprint, is_edited, own_data
 from .jobs import Job, Progress
 from .keys import Timing, copy_curve, curves
-from .record import footage_camera, members
+from .record import find_object, footage_camera, is_root, members
 from .retarget.jobs import hand_over, release
 from .rig import Rig, build_rig, leave_modes, real_time
 from .running import Outcome
+from .settings import as_path
 from .soft import build_soft
+from .staging.cast import enabled_roots
+from .staging.tools import is_tool
+from .staging.viewport import show_edits
 
 
 def users_work(replacing: bpy.types.Object | None = None) -> str | None:
@@ -37,11 +43,6 @@ def users_work(replacing: bpy.types.Object | None = None) -> str | None:
 def wait_for_user(replacing: int | None = None) -> Job[None]:
     while obstacle := users_work(find_object(replacing)):
         yield Progress(obstacle, 1)
-
-
-def find_object(session_uid: int | None) -> bpy.types.Object | None:
-    """A job holds no object while it runs, since the user may delete it or undo."""
-    return next((each for each in bpy.context.scene.objects if each.session_uid == session_uid), None)
 
 
 def add_take(folder: Path, notes: Sequence[str] = (), clip_start: int | None = None) -> Outcome:
@@ -63,9 +64,18 @@ def add_take(folder: Path, notes: Sequence[str] = (), clip_start: int | None = N
         if view.shading.color_type == "MATERIAL":
             view.shading.color_type = "TEXTURE"  # the same for all that has no texture
     added = f"Added {root.name} on frames {timing.first} to {timing.last}."
+    for stale in superseded(root):
+        stale.hide_render = True
+        added += f" {stale.name} is now disabled in renders, since its take has been replaced."
     if cover := covering_object(root):
         added += f" {cover.name} may hide it: View Over Footage shows it alone."
     return Outcome(f"{summarise(take)}. {added}", root.kinerig.is_doubtful())
+
+
+def superseded(root: bpy.types.Object) -> list[bpy.types.Object]:
+    """Those built from an earlier result in the same folder. They cannot be rendered, and would stop the others."""
+    sharing = (each for each in enabled_roots() if as_path(each.kinerig.take) == as_path(root.kinerig.take))
+    return [each for each in sharing if (each.data or each).get(SOURCE) != (root.data or root)[SOURCE]]
 
 
 def covering_object(armature: bpy.types.Object) -> bpy.types.Object | None:
@@ -85,7 +95,8 @@ def replace_rig(old: bpy.types.Object, folder: Path, notes: Sequence[str]) -> Ou
     take, was_posing = read_take(folder), bpy.context.mode == "POSE"
     leave_modes()
     released = release(old)  # first, or its drivers would count as the user's work
-    name, is_kept = old.name, is_edited(old)
+    name, moving = old.name, staging_of(old)
+    is_kept = is_edited(old, moving)
     for block in own_data(old) if not is_kept else members(old):
         block.name += " (old)"  # frees the names
     rig = build_rig(take, old.kinerig.timing(take))
@@ -97,9 +108,11 @@ def replace_rig(old: bpy.types.Object, folder: Path, notes: Sequence[str]) -> Ou
     rig.armature.name, record = name, rig.armature.kinerig
     record.fill(take, folder, rig.timing, notes)
     record.clip_start, record.first_recipe_json = old.kinerig.clip_start, old.kinerig.first_recipe_json
+    record.removed, record.kept = old.kinerig.removed, old.kinerig.kept
     seal(rig)  # before it takes over any keys of the user's, so that those go on counting as edits
     take_place(rig.armature, old)
     take_views(rig, old)
+    take_staging(rig.armature, old, moving)
     hand_over(old, rig.armature, released)
     message = f"{summarise(take)}. Replaced {name}."
     if is_kept:
@@ -130,6 +143,22 @@ def take_place(new: bpy.types.Object, old: bpy.types.Object) -> None:
     for curve in curves(old):
         if curve.data_path in PLACEMENT:
             copy_curve(curve, new)
+
+
+def staging_of(old: bpy.types.Object) -> list[bpy.types.Object]:
+    """Its children that belong to the filmed place rather than to its shape: tools, takes, cameras and their pivots."""
+    cameras = [each for each in bpy.data.objects if each.type == "CAMERA" and not each.kinerig.is_member]
+    pivots = {each for camera in cameras for each in ancestors(camera) if each.type == "EMPTY"}
+    plain = (child for child in old.children if child.parent_type == "OBJECT")
+    return [child for child in plain if is_tool(child) or is_root(child) or child in pivots or child in cameras]
+
+
+def take_staging(new: bpy.types.Object, old: bpy.types.Object, moving: list[bpy.types.Object]) -> None:
+    for child in moving:
+        inverse = child.matrix_parent_inverse.copy()  # a new parent clears it
+        child.parent, child.matrix_parent_inverse = new, inverse
+    show_edits(old)
+    show_edits(new)
 
 
 def take_views(rig: Rig, old: bpy.types.Object) -> None:

@@ -14,6 +14,9 @@ from bpy.props import (
     StringProperty,
 )
 
+from ..backend.errors import KinerigError
+from ..backend.take.capture import Capture, SplatSet
+from ..backend.take.edits import LABELS
 from ..backend.take.hints import SURE, Recipe
 from ..backend.take.soft import SoftTake
 from ..backend.take.store import AnyTake
@@ -26,11 +29,17 @@ from .settings import Tuning, path_field
 
 WHOLE = -1  # in place of a joint's number
 UNKNOWN = -1.0  # in place of a confidence
-CUTS = [
-    ("none", "None", "It is no box"),
+TOOLS = [
+    ("none", "None", "It is no tool"),
     ("crop", "Crop", "Keep only what is inside the box"),
     ("remove", "Remove", "Remove what is inside the box"),
+    ("bend", "Bend", "Bend the take as the lattice is bent"),
 ]
+
+
+def label_field(description: str) -> object:
+    items = [(label, label.title(), f"What is labelled {label}") for label in LABELS]
+    return EnumProperty(description=description, items=items, options={"ENUM_FLAG"})
 
 
 class JointRow(bpy.types.PropertyGroup):
@@ -50,7 +59,12 @@ class Record(bpy.types.PropertyGroup):
 
     is_member: BoolProperty(description="Whether Kinerig made this object")
     is_soft: BoolProperty(description="Whether this empty carries a soft subject, rather than a static capture")
-    cut: EnumProperty(description="What this box does to the capture that it is parented to", items=CUTS)
+    is_field: BoolProperty(description="Whether this capture is a radiance field, and so has no splats")
+    is_cut_out: BoolProperty(description="Whether the footage was transparent round what it shows")
+    tool: EnumProperty(description="What this box or lattice does to the take that it is parented to", items=TOOLS)
+    labels: label_field("What the take tells apart")
+    removed: label_field("What the user has left out of renders")
+    kept: label_field("What the user has kept in renders, whichever other takes they show")
     take: path_field("Take", "The folder that this rig came from", "DIR_PATH")
     video: path_field("Video", "The footage that this rig was made from", "FILE_PATH")
     recipe_json: StringProperty(description="What made the rig")
@@ -61,13 +75,17 @@ class Record(bpy.types.PropertyGroup):
     tuning: PointerProperty(type=Tuning, description="The settings for the next Apply")
     clip_start: FloatProperty(description="The scene frame on which the video's frame 0 falls")
     step: FloatProperty(description="Scene frames for each frame of the video")
+    first_frame: IntProperty(description="The first frame of the video that the rig uses")
     last_frame: IntProperty(description="The last frame of the video that the rig uses")
     fingerprint: StringProperty(description="Of the rig as it was built, to tell whether it has been edited")
 
     def fill(self, take: AnyTake, folder: Path, timing: Timing, notes: Sequence[str]) -> None:
         self.take, self.step, self.last_frame = str(folder), timing.step, take.clip.first_frame + timing.count - 1
         self.clip_start = timing.first - timing.step * take.clip.first_frame
-        self.is_soft = isinstance(take, SoftTake)
+        self.first_frame, self.is_soft, self.labels = take.clip.first_frame, isinstance(take, SoftTake), set(LABELS)
+        if isinstance(take, Capture):
+            self.is_field, self.is_cut_out = not isinstance(take.set, SplatSet), take.set.is_cut_out
+            self.labels = {"set", "object"} if has_object(take) else set()
         if isinstance(take, Take):
             self._list_joints(take)
         for row, confidence in zip(self.joints, take.assessment.confidence, strict=False):
@@ -106,6 +124,10 @@ class Record(bpy.types.PropertyGroup):
         return Timing(round(self.clip_start + self.step * take.clip.first_frame), self.step, take.clip.frame_count)
 
 
+def has_object(capture: Capture) -> bool:
+    return capture.set.labels is not None if isinstance(capture.set, SplatSet) else capture.set.has_labels
+
+
 def travel_text(take: Take, joint: Joint) -> str:
     amount, unit, share = measure_travel(take, joint)
     if share is None:
@@ -135,6 +157,18 @@ def active_rig(context: bpy.types.Context) -> bpy.types.Object | None:
 def active_root(context: bpy.types.Context) -> bpy.types.Object | None:
     """The same among rigs and captures."""
     return _active(context, is_root)
+
+
+def chosen_root(root: bpy.types.Object | None) -> bpy.types.Object:
+    root = root or active_root(bpy.context)
+    if not is_root(root):
+        raise KinerigError("Select a rig or a capture that Kinerig made.")
+    return root
+
+
+def find_object(session_uid: int | None) -> bpy.types.Object | None:
+    """A job holds no object while it runs, since the user may delete it or undo."""
+    return next((each for each in bpy.context.scene.objects if each.session_uid == session_uid), None)
 
 
 def _active(context: bpy.types.Context, is_wanted: Callable[[bpy.types.Object], bool]) -> bpy.types.Object | None:

@@ -2,12 +2,13 @@
 
 import bpy
 
-from . import boxes, corrections, exporting, operators, panel, record, rig_panels, settings
+from . import corrections, exporting, operators, panel, record, rig_panels, settings
 from .editing import fields as edit_fields
 from .editing import panel as edit_panel
 from .history import HANDLERS
 from .retarget import registration as retargeting
 from .running import status
+from .staging import panel as staging_panel
 from .views import panel as render_panel
 from .views import settings as render_settings
 
@@ -39,7 +40,8 @@ register_classes, unregister_classes = bpy.utils.register_classes_factory(
         panel.Panel,
         rig_panels.ResultPanel,
         rig_panels.CorrectPanel,
-        *boxes.CLASSES,
+        rig_panels.CapturePanel,
+        *staging_panel.CLASSES,
         *edit_panel.CLASSES,
         *render_panel.CLASSES,
         *exporting.CLASSES,
@@ -53,6 +55,7 @@ def register() -> None:
     bpy.types.Object.kinerig = bpy.props.PointerProperty(type=record.Record)
     edit_fields.register_fields()
     render_settings.add_properties()
+    staging_panel.add_properties()
     retargeting.register()
     for event, handler in HANDLERS:
         event.append(handler)
@@ -65,5 +68,6 @@ def unregister() -> None:
     del bpy.types.Scene.kinerig, bpy.types.Object.kinerig
     edit_fields.unregister_fields()
     render_settings.remove_properties()
+    staging_panel.remove_properties()
     retargeting.unregister()
     unregister_classes()

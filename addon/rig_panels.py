@@ -8,7 +8,7 @@ from .editing.joints import marked_bones
 from .operators import is_viewing_footage
 from .panel import draw_status
 from .recipes import corrections
-from .record import UNKNOWN, WHOLE, Record, Remark, active_rig, active_root, is_rig
+from .record import UNKNOWN, WHOLE, Record, Remark, active_rig, active_root, is_capture, is_rig
 from .running import status
 from .settings import as_path
 from .widgets import ICON_WIDTH, Sidebar, draw_tuning, paragraph
@@ -54,6 +54,27 @@ class ResultPanel(RigPanel, bpy.types.Panel):
         if not record.joints:
             layout.label(text="No joint was found.")
         draw_findings(layout, context, record)
+
+
+class CapturePanel(RigPanel, bpy.types.Panel):
+    bl_idname = "KINERIG_PT_capture"
+    bl_label = "Capture"
+    bl_order = 1
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return is_capture(active_root(context))
+
+    def draw_rig(self, context: bpy.types.Context, record: Record) -> None:
+        self.layout.label(text=record.id_data.name, icon="EMPTY_AXIS", translate=False)
+        draw_lost(self.layout, record, "take")
+        draw_findings(self.layout, context, record)
+
+
+def draw_lost(layout: bpy.types.UILayout, record: Record, name: str) -> None:
+    if not (path := as_path(getattr(record, name))) or not path.exists():
+        paragraph(layout, f"The {name} has moved. Where is it now?", "ERROR")
+        layout.prop(record, name, text="")
 
 
 def draw_findings(layout: bpy.types.UILayout, context: bpy.types.Context, record: Record) -> None:
@@ -111,9 +132,7 @@ class CorrectPanel(RigPanel, bpy.types.Panel):
         if status.panel == "correct":
             draw_status(layout)
         for name in ("video", "take"):
-            if not (path := as_path(getattr(record, name))) or not path.exists():
-                paragraph(layout, f"The {name} has moved. Where is it now?", "ERROR")
-                layout.prop(record, name, text="")
+            draw_lost(layout, record, name)
         for number, joint in enumerate(record.joints, 1):
             draw_joint_buttons(layout.column(align=True), number, joint.kind)
         row = layout.row(align=True)

@@ -17,7 +17,7 @@ from bpy.props import (
 
 from ..backend.errors import KinerigError
 from ..backend.quality import DEFAULT, PRESETS
-from ..backend.take.hints import Recipe, Subject
+from ..backend.take.hints import Model, Recipe, Subject
 from ..backend.take.store import HEADER
 from ..backend.take.words import FOCAL_RANGE, LENGTH_RANGE
 from .client import Backend
@@ -34,10 +34,14 @@ QUALITIES = {
 }
 SUBJECTS = [
     ("rig", "Moving Object", "A thing that opens, folds or slides. It becomes a rig"),
-    ("soft", "Soft Subject", "A person, an animal or a toy that bends. It becomes moving splats and an animated mesh"),
-    ("none", "Still Scene", "Nothing moves but the camera. It becomes Gaussian splats, to render from new cameras"),
+    ("soft", "Soft Subject", "A person, an animal or a toy that bends. It becomes an animated mesh, to film again"),
+    ("none", "Still Scene", "Nothing moves but the camera. It becomes a scene to render from new cameras"),
 ]
-TAKE_ENDINGS = {"rig": ".take", "soft": ".soft.take", "none": ".still.take"}
+MODELS = [
+    ("gaussians", "Gaussians", "Splats hold what is rendered. They can be exported"),
+    ("field", "Radiance Field", "A radiance field holds what is rendered: of a moving object, its set"),
+]
+TAKE_MARKS = {"rig": "", "soft": ".soft", "none": ".still", "gaussians": "", "field": ".field"}
 OF_ONE_VIDEO = ("box", "box_frame", "cameras", "camera", "masks", "depth")
 ANY_FRAME = -1  # in place of the frame that a box was drawn on, when it was typed
 
@@ -46,9 +50,9 @@ def as_path(text: str) -> Path | None:
     return Path(bpy.path.abspath(text)).expanduser().absolute() if text else None
 
 
-def default_take(footage: Path, subject: Subject) -> Path:
+def default_take(footage: Path, subject: Subject, model: Model) -> Path:
     """One clip may have a take of each kind side by side."""
-    return Path(f"{footage}{TAKE_ENDINGS[subject]}")
+    return Path(f"{footage}{TAKE_MARKS[subject]}{TAKE_MARKS[model]}.take")
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -168,6 +172,7 @@ class Inputs(bpy.types.PropertyGroup):
         update=forget_last_video,
     )
     subject: EnumProperty(name="Subject", description="What was filmed", items=SUBJECTS, options=set())
+    model: EnumProperty(name="Model", description="What holds the filmed scene", items=MODELS, options=set())
     box: IntVectorProperty(
         name="Box",
         description="Left, top, right and bottom of the object, in pixels of the first frame",
@@ -209,13 +214,13 @@ class Inputs(bpy.types.PropertyGroup):
         footage, cameras, masks, depth, depth_model = (None if path is None else str(path) for path in paths)
         box = tuple(self.box) if any(self.box) and not masks else None
         cameras = self.camera.name if self.camera else cameras
-        recipe = self.tuning.applied_to(Recipe(footage or "", box, cameras, masks, depth, depth_model))
+        recipe = self.tuning.applied_to(
+            Recipe(footage or "", box, cameras, masks, depth, depth_model, model=self.model)
+        )
         if self.subject == "rig":
             return recipe
-        hints = replace(recipe.hints, length=None)
-        if self.subject == "soft":
-            return replace(recipe, hints=hints)
-        return Recipe(recipe.footage, cameras=cameras, quality=recipe.quality, hints=hints)
+        recipe = replace(recipe, hints=replace(recipe.hints, length=None))
+        return recipe if self.subject == "soft" else replace(recipe, depth=None, depth_model=None)
 
     def check_box(self) -> None:
         start = first_frame((recipe := self.recipe()).hints)
@@ -225,4 +230,4 @@ class Inputs(bpy.types.PropertyGroup):
             )
 
     def take_folder(self) -> Path:
-        return as_path(self.output) or default_take(self.footage(), self.subject)
+        return as_path(self.output) or default_take(self.footage(), self.subject, self.model)

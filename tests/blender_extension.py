@@ -13,7 +13,8 @@ from dataclasses import replace
 import bpy
 import pytest
 from blender_takes import chain_take
-from kinerig.backend.take.records import write_record
+from kinerig.backend.take.records import read_record, write_record
+from kinerig.backend.take.shot import Shot
 from kinerig.backend.take.store import FORMAT, HEADER, VERSION
 
 EXTENSION = "bl_ext.user_default.kinerig"
@@ -44,6 +45,22 @@ clip = replace(take.clip, first_frame=hints.frames[0] if hints.frames else 0)
 write_record(folder, replace(take, clip=clip, skeleton=replace(take.skeleton, joints=joints), recipe=recipe), folder)
 print(json.dumps(dict(note="No depth model.")))
 """
+# Keeps the shot that it is handed.
+KEEPER = """
+import shutil
+from pathlib import Path
+from PIL import Image
+words = dict(word.partition("=")[::2] for word in sys.argv)
+kept = Path(__file__).with_name("kept")
+shutil.rmtree(kept, ignore_errors=True)
+shutil.copytree(words["--shot"], kept)
+(kept / "words.json").write_text(json.dumps(sys.argv[3:]))
+files = [Path(words["--output"], f"{name}.png") for name in json.loads((kept / "record.json").read_text())["names"]]
+for file in files:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (4, 4), (200, 90, 30)).save(file)
+print(json.dumps(dict(files=list(map(str, files)), pictures=len(files), reused=0)))
+"""
 
 
 def module(name):
@@ -64,6 +81,17 @@ def inputs(installed, tmp_path):
     bpy.context.preferences.addons[EXTENSION].preferences.python = ""
     bpy.context.scene.kinerig.video = str(tmp_path / "-my clip é; $HOME.mp4")
     return bpy.context.scene.kinerig
+
+
+@pytest.fixture
+def handed(tmp_path):
+    """Presses a button, and returns the shot that `KEEPER` got."""
+
+    def press(button):
+        assert getattr(bpy.ops.kinerig, button)() == {"FINISHED"}
+        return read_record(tmp_path / "kept", Shot, tmp_path / "kept")
+
+    return press
 
 
 def stored_take(folder, **changes):

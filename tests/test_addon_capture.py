@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from blender_extension import module, script_backend
 from blender_takes import stored_capture
-from kinerig.backend.take.edits import Edits
 
 pytest_plugins = ["blender_extension"]
 
@@ -57,27 +56,19 @@ def test_an_orbit_circles_what_was_looked_at(capture):
     assert np.linalg.norm(end - capture.centre) == pytest.approx(np.linalg.norm(start - capture.centre))
 
 
-def test_boxes_move_with_the_capture_and_can_be_switched_off(capture):
-    root, points = bpy.context.object, np.array([(0, 0, 0), (0.8, 0, 0), (0, 1.5, 0.0)])
-    for cut, place, size in (("remove", (1, 0, 0), 0.5), ("crop", (0, 0, 0), 1)):
-        bpy.ops.kinerig.add_box(cut=cut)
-        bpy.context.object.location, bpy.context.object.scale = place, (size,) * 3
-    root.location, root.rotation_euler, root.scale = (5, 1, 2), (1, 2, 3), (3, 3, 3)
-    assert Edits(module("boxes").read_boxes(root)).kept(points).tolist() == [True, False, False]
-    bpy.context.object.hide_render = True
-    assert Edits(module("boxes").read_boxes(root)).kept(points).tolist() == [True, False, True]
-
-
-def test_a_still_scene_is_asked_for_without_what_marks_an_object(inputs, tmp_path):
-    stored_capture(tmp_path / f"{inputs.footage().name}.still.take")
+def test_a_still_scene_is_asked_for_with_its_box_and_model_but_without_what_is_for_a_subject(inputs, tmp_path):
+    stored_capture(tmp_path / f"{inputs.footage().name}.still.field.take")
     script_backend(tmp_path, f"json.dump(sys.argv, open({str(tmp_path / 'words')!r}, 'w'))")
     inputs.box, inputs.depth, inputs.tuning.use_length, inputs.subject = (1, 2, 30, 40), "depth", True, "none"
+    inputs.model = "field"
     bpy.ops.kinerig.reconstruct()
     words = json.loads((tmp_path / "words").read_text())
     assert {word.partition("=")[0] for word in words if "=" in word} == {
+        "--box",
         "--output",
         "--quality",
         "--progress",
         "--subject",
     }
-    assert "--subject=none" in words and module("record").is_capture(bpy.context.object)
+    assert "--subject=none" in words and inputs.recipe().model == "field"
+    assert module("record").is_capture(bpy.context.object)

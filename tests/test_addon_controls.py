@@ -30,7 +30,16 @@ def test_every_operator_field_and_choice_has_a_tooltip():
     fields = list(with_nested(added + [field for each in (*buttons, preferences) for field in own_fields(each)]))
     choices = [item for field in fields if field.type == "ENUM" for item in field.enum_items]
     names = {each.identifier for each in fields + choices}
-    assert {"python", "quality", "kinerig_share", "density", "hide_hands", "pivot", "BOUNCE", "orbit"} < names
+    assert {
+        "python",
+        "quality",
+        "kinerig_share",
+        "density",
+        "kinerig_without_hands",
+        "pivot",
+        "BOUNCE",
+        "orbit",
+    } < names
     assert [each.identifier for each in buttons + fields + choices if not each.description] == []
 
 
@@ -69,5 +78,5 @@ def test_a_new_file_is_told_of_its_cube_and_camera_and_can_match_the_footage(tmp
     assert scene.camera.parent == rig and not is_far_off(scene.camera, rig)
     scene.frame_start, scene.render.resolution_percentage = 1, 50
     bpy.ops.kinerig.match_footage()
-    assert module("views.shot").picture_size(scene) == take.clip.size
+    assert module("views.exposures").picture_size(scene) == take.clip.size
     assert (scene.frame_start, scene.frame_end, scene.render.fps) == (11, 9 + 2 * take.clip.frame_count, 48)

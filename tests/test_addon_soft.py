@@ -3,7 +3,6 @@
 import bpy
 import numpy as np
 import pytest
-from blender_extension import module, script_backend
 from blender_takes import stored_soft
 
 pytest_plugins = ["blender_extension"]
@@ -27,17 +26,6 @@ def test_every_frame_shows_one_mesh_in_that_frame_s_shape_by_keys_alone(take):
         shown = skin.evaluated_get(bpy.context.evaluated_depsgraph_get())
         places = np.array([shown.matrix_world @ vertex.co for vertex in shown.data.vertices])
         assert places == pytest.approx(take.span_at(frame).vertices(frame), abs=1e-4)
-
-
-def test_it_is_rendered_without_poses_and_has_no_boxes_or_exports(take, tmp_path):
-    script_backend(tmp_path, "")
-    root, shots = bpy.context.object, module("views.shot")
-    assert bpy.ops.kinerig.render_view.poll()
-    assert not bpy.ops.kinerig.add_box.poll() and not bpy.ops.kinerig.export_splats.poll()
-    bpy.context.scene.frame_set(bpy.context.scene.frame_start + 2)
-    exposures = module("jobs").wait(shots.read_exposures(root.session_uid, None))
-    shot = shots.build_shot(root, shots.rig_take(root)[1], exposures, ["view"], tmp_path)
-    assert shot.poses is None and shot.times.tolist() == [2]
 
 
 def test_the_panel_keeps_the_box_and_gives_the_take_a_folder_of_its_own(inputs, tmp_path):

@@ -8,30 +8,13 @@ from dataclasses import replace
 import bpy
 import numpy as np
 import pytest
-from blender_extension import module, script_backend, stored_take
+from blender_extension import KEEPER, module, script_backend, stored_take
 from kinerig.backend.geometry.camera import project
 from kinerig.backend.geometry.rigid import invert, transform
-from kinerig.backend.take.records import read_record, write_record
-from kinerig.backend.take.shot import Shot
+from kinerig.backend.take.records import write_record
 from render_scenes import SIZE, ball, centroid, composited, cycles_picture, imported_rig, linked, unsettle
 
 pytest_plugins = ["blender_extension"]
-
-KEEPER = """
-import shutil
-from pathlib import Path
-from PIL import Image
-words = dict(word.partition("=")[::2] for word in sys.argv)
-kept = Path(__file__).with_name("kept")
-shutil.rmtree(kept, ignore_errors=True)
-shutil.copytree(words["--shot"], kept)
-(kept / "words.json").write_text(json.dumps(sys.argv[3:]))
-files = [Path(words["--output"], f"{name}.png") for name in json.loads((kept / "record.json").read_text())["names"]]
-for file in files:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", (4, 4), (200, 90, 30)).save(file)
-print(json.dumps(dict(files=list(map(str, files)), pictures=len(files), reused=0)))
-"""
 
 
 @pytest.fixture
@@ -48,15 +31,6 @@ def rig(take, tmp_path):
 @pytest.fixture
 def scene(rig):
     return bpy.context.scene
-
-
-@pytest.fixture
-def handed(tmp_path):
-    def press(button):
-        assert getattr(bpy.ops.kinerig, button)() == {"FINISHED"}
-        return read_record(tmp_path / "kept", Shot, tmp_path / "kept")
-
-    return press
 
 
 def filmed_poses(take):
@@ -109,10 +83,10 @@ def test_time_follows_the_clip_at_another_rate_and_from_a_later_start(take, hand
 def test_a_rig_whose_transform_was_applied_is_not_rendered_in_the_wrong_place(rig, name, value):
     module("editing.pivots").move_pivot(rig, 0, (0, 0, 0))
     setattr(rig, name, value)
-    assert module("views.shot").rig_take(rig)
+    assert module("takes").root_take(rig)
     bpy.ops.object.transform_apply()
     with pytest.raises(Exception, match="has been applied"):
-        module("views.shot").rig_take(rig)
+        module("takes").root_take(rig)
 
 
 def test_what_is_not_keyed_is_rendered_and_survives_an_animation(take, rig, scene, handed):
@@ -153,7 +127,7 @@ def test_edited_and_hidden_primitives_go_with_the_shot(take, rig, handed):
 
 def test_settings_become_options_and_a_still_never_replaces_another(rig, scene, handed, tmp_path):
     settings, scene.camera.name = scene.kinerig_render, "../a: b"
-    settings.format, settings.matte, settings.hide_hands, settings.tune = "video", True, True, False
+    settings.format, settings.matte, rig.kinerig_without_hands, settings.tune = "video", True, True, False
     settings.overwrite, scene.view_settings.view_transform = True, "AgX"
     assert [handed("render_view").names for _ in range(2)] == [("___a__b_0001",), ("___a__b_0001_v2",)]
     words = set(json.loads((tmp_path / "kept" / "words.json").read_text()))
@@ -161,7 +135,6 @@ def test_settings_become_options_and_a_still_never_replaces_another(rig, scene, 
         f"--output={tmp_path / 'clip.renders'}",
         "--format=png",
         "--pass=matte",
-        "--hide-hands",
         "--no-tune",
     } < words
     assert not words & {"--overwrite", "--preview", "--clean-plate"}

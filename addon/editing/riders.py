@@ -12,6 +12,12 @@ from .joints import bone_part
 MESH, SPLATS = "mesh", "splats"  # what can stand in for a part's primitives
 # Custom properties that hold one of those: of such an object, and of a primitive that is hidden only for its sake.
 STAND_IN, ASIDE = "kinerig_stand_in", "kinerig_aside"
+SET = "set"  # in STAND_IN, of the set's mesh
+BEND, CUT = "Kinerig bend", "Kinerig cut"  # names of the modifiers that show a take's lattices and boxes
+
+
+def is_staging(modifier: bpy.types.Modifier) -> bool:
+    return modifier.type in ("LATTICE", "NODES") and modifier.name.startswith((BEND, CUT))
 
 
 def is_skinned(rider: bpy.types.Object, armature: bpy.types.Object) -> bool:
@@ -85,9 +91,17 @@ def leave_edit_mode() -> None:
 
 @contextmanager
 def at_rest(armature: bpy.types.Object) -> Iterator[bpy.types.Depsgraph]:
+    """Also uncut and unbent, since boxes and lattices act on the posed rig."""
     before, armature.data.pose_position = armature.data.pose_position, "REST"
+    staging = [
+        each for child in armature.children for each in child.modifiers if is_staging(each) and each.show_viewport
+    ]
     try:
+        for modifier in staging:
+            modifier.show_viewport = False
         yield bpy.context.evaluated_depsgraph_get()
     finally:
         armature.data.pose_position = before
+        for modifier in staging:
+            modifier.show_viewport = True
         bpy.context.view_layer.update()

@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 
 from ...backend.errors import KinerigError
+from ..editing.riders import SET, STAND_IN
 from .channels import Channel, find_channel, standing_block
 from .source import axial_joint, joint_channel
 
@@ -81,7 +82,8 @@ def world_size(body: Body) -> float:
     """The diagonal of the whole thing that it is part of, at rest."""
     whole = body.id_data
     if whole.type == "ARMATURE":
-        meshes = [child for child in whole.children if child.type == "MESH" and child.data.vertices]
+        children = (child for child in whole.children if child.get(STAND_IN) != SET)
+        meshes = [child for child in children if child.type == "MESH" and child.data.vertices]
         points = [np.array([end for bone in whole.data.bones for end in (bone.head_local, bone.tail_local)])]
         points = [rest_corners(mesh) for mesh in meshes] or points
         return float(np.linalg.norm(np.ptp(np.concatenate(points), axis=0))) * whole.matrix_world.median_scale

@@ -15,8 +15,9 @@ from ...backend.take.soft import SoftTake
 from ...backend.take.store import AnyTake
 from ..camera import CAMERA_FROM_BLENDER, extent, set_lens
 from ..keys import Timing, curves, key_channel
-from .rendering import chosen_rig
-from .shot import rig_take, video_time
+from ..record import chosen_root
+from ..takes import root_take
+from .exposures import video_time
 
 Move = Literal["orbit", "dolly", "frozen"]
 
@@ -39,8 +40,8 @@ def add_camera(
     """
     if move not in NAMES:
         raise KinerigError(f"A camera's move is 'orbit', 'dolly' or 'frozen', not {move!r}.")
-    scene, rig = bpy.context.scene, chosen_rig(rig)
-    take, moment = rig_take(rig)[1], scene.frame_current if move == "frozen" else scene.frame_start
+    scene, rig = bpy.context.scene, chosen_root(rig)
+    take, moment = root_take(rig)[1], scene.frame_current if move == "frozen" else scene.frame_start
     frame = int(np.clip(round(video_time(rig, moment)) - take.clip.first_frame, 0, take.clip.frame_count - 1))
     filmed, centre = take.cameras.world_from_camera[frame], _centre(take, frame)
 

@@ -95,9 +95,10 @@ def main(folder: Path) -> None:
     for each in scene.objects:
         if each.name_full in plan["trimmed"]:
             trim(each.data, plan["primitive_attribute"])
-    hold = Hold(scene.objects[plan["rig"]])
+    holds = [Hold(scene.objects[name]) for name in plan["roots"]]
     for picture in plan["pictures"]:
-        hold.at(picture["bones"])
+        for hold, bones in zip(holds, picture["bones"], strict=True):
+            hold.at(bones)
         scene.frame_set(picture["frame"])
         scene.render.filepath = str(folder / "draft.tmp" / "insert")  # Blender reads # and { in a name as patterns
         with bpy.context.temp_override(scene=scene):  # the operator's own `scene` would not bring its frame along

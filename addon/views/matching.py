@@ -5,13 +5,13 @@ import numpy as np
 
 from ..camera import match_size
 from ..record import footage_camera, members
-from .shot import rig_take
+from ..takes import root_take
 
 FAR = 4  # times the filmed camera's distance: the filmed view then covers a sixteenth of a like one
 
 
 def match_footage(scene: bpy.types.Scene, rig: bpy.types.Object) -> None:
-    take = rig_take(rig)[1]
+    take = root_take(rig)[1]
     timing = rig.kinerig.timing(take)
     match_size(scene.render, take)
     scene.render.resolution_percentage = 100

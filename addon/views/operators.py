@@ -11,9 +11,9 @@ from ..operators import BackendOperator, CameraOperator, RootOperator, has_root,
 from ..record import active_root
 from ..running import Outcome, refuse
 from .cameras import ANGLE, APPROACH, NAMES, add_camera
+from .exposures import camera_fault
 from .matching import match_footage
 from .rendering import preview_job, render_job, scene_frames
-from .shot import camera_fault
 
 MOVES = {
     "orbit": "Circle the object while the footage plays",
@@ -41,7 +41,7 @@ class RenderOperator(BackendOperator):
 class RenderView(RenderOperator, bpy.types.Operator):
     bl_idname = "kinerig.render_view"
     bl_label = "Render View"
-    bl_description = "Render the filmed scene through the scene's camera, with the rig as it is posed now"
+    bl_description = "Render the filmed scene through the scene's camera, with its takes as they are posed now"
 
     def render(self) -> Job[Rendered]:
         return render_job(None, None)

@@ -1,16 +1,20 @@
 """The Render panel."""
 
+from typing import get_args
+
 import bpy
 
+from ...backend.take.shot import Pass
 from ..panel import draw_status, main_button
-from ..record import Record, active_root, is_rig
+from ..record import Record, chosen_root
 from ..rig_panels import RootPanel
 from ..running import status
+from ..staging.cast import enabled_roots
 from ..widgets import paragraph
 from . import operators
+from .exposures import camera_fault, picture_size
 from .matching import is_far_off
 from .settings import Freeze, RenderSettings
-from .shot import camera_fault, picture_size
 
 
 class RenderPanel(RootPanel, bpy.types.Panel):
@@ -64,18 +68,24 @@ def draw_camera(layout: bpy.types.UILayout, scene: bpy.types.Scene, rig: bpy.typ
 
 
 def draw_content(layout: bpy.types.UILayout, settings: RenderSettings) -> None:
-    has_rig = is_rig(active_root(bpy.context))
-    if has_rig:
-        column = layout.column(align=True)
+    root, render, column = chosen_root(None), bpy.context.scene.render, layout.column(align=True)
+    labels = root.kinerig.labels
+    if len(enabled_roots()) > 1:
+        column.prop(settings, "together")
+    if "object" in labels:
         column.prop(settings, "clean_plate")
+    if "hands" in labels:
         hands = column.row()
         hands.active = not settings.clean_plate
-        hands.prop(settings, "hide_hands")
+        hands.prop(root, "kinerig_without_hands", text="Hide Hands")
+    column.prop(render, "use_motion_blur")
+    if render.use_motion_blur:
+        column.prop(render, "motion_blur_shutter")
     layout.prop(settings, "objects")
     layout.prop(settings, "inpainter")
     if settings.inpainter == "cognvs":
         layout.prop(settings, "model", placeholder="Downloaded")
-    if has_rig and settings.inpainter != "none":
+    if "hands" in labels and settings.inpainter != "none":
         layout.prop(settings, "tune")
 
 
@@ -85,7 +95,7 @@ def draw_output(layout: bpy.types.UILayout, settings: RenderSettings) -> None:
     layout.prop(settings, "format")
     if settings.format != "exr":
         column = layout.column(align=True, heading="Passes")
-        for name in ("depth", "matte", "invented"):
+        for name in get_args(Pass):
             column.prop(settings, name)
 
 

@@ -15,10 +15,13 @@ from ...backend.errors import KinerigError
 from ...backend.take.records import write_record
 from ...backend.take.shot import FORBIDDEN, Delivery, Pass, Rendered
 from ..jobs import Job, wait
-from ..record import active_root, is_root
+from ..record import chosen_root
 from ..settings import as_path, backend
+from ..staging.cast import cast_of
+from ..takes import present_root, root_take
+from .exposures import Exposure, read_exposures
 from .inserts import draw_inserts, own_objects
-from .shot import Exposure, build_shot, present_rig, read_exposures, rig_take
+from .shot import build_shot, shutter_of
 from .showing import load_render, show
 
 LONGEST_TITLE = 80  # bytes, which leaves room in a name for its frame and its version
@@ -53,13 +56,6 @@ def scene_frames() -> range:
     return range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
 
 
-def chosen_rig(rig: bpy.types.Object | None) -> bpy.types.Object:
-    rig = rig or active_root(bpy.context)
-    if not is_root(rig):
-        raise KinerigError("Select a rig or a capture that Kinerig made.")
-    return rig
-
-
 def render_job(
     rig: bpy.types.Object | None,
     frames: Sequence[int] | None,
@@ -68,14 +64,15 @@ def render_job(
     **changes: Any,
 ) -> Job[Rendered]:
     """Without `frames`, a still of the scene as it stands."""
-    settings, rig, client = bpy.context.scene.kinerig_render, chosen_rig(rig), backend()
+    settings, cast, client = bpy.context.scene.kinerig_render, cast_of(chosen_root(rig)), backend()
     if client is None:
         raise KinerigError("Press Set Up Backend first.")
-    delivery, which, rig_uid = replace(settings.delivery(), **changes), objects or settings.objects, rig.session_uid
-    take_folder, take = rig_take(rig)
+    delivery, which = replace(settings.delivery(), **changes), objects or settings.objects
+    uids, take_folder = [each.session_uid for each in cast], root_take(cast[0])[0]
     folder = as_path(str(folder or "")) or settings.folder(take_folder)
 
-    exposures = yield from read_exposures(rig_uid, frames)
+    with_motion = delivery.format == "exr" or "flow" in delivery.passes or shutter_of(bpy.context.scene) > 0
+    exposures = yield from read_exposures(uids, frames, with_motion)
     title = _title(exposures, delivery)
     if frames is None:
         delivery = replace(delivery, format="exr" if delivery.format == "exr" else "png", overwrite=False)
@@ -84,11 +81,11 @@ def render_job(
         folder, names = folder / title, [f"{title}_{each.frame:04}" for each in exposures]
 
     with tempfile.TemporaryDirectory(dir=bpy.app.tempdir, ignore_cleanup_errors=True) as scratch:
-        rig, stored, inserts = present_rig(rig_uid), Path(scratch), None
-        write_record(stored, build_shot(rig, take, exposures, names, stored), stored)
-        if shown := own_objects(rig, which, delivery.subject):
+        cast, stored, inserts = list(map(present_root, uids)), Path(scratch), None
+        write_record(stored, build_shot(cast, exposures, names, stored), stored)
+        if shown := own_objects(cast, which, delivery.subject):
             inserts, named = stored / "inserts", dict(zip(names, exposures, strict=True))
-            yield from draw_inserts(rig, shown, delivery.subject, named, frames is None, inserts)
+            yield from draw_inserts(cast, shown, delivery.subject, named, frames is None, inserts)
         rendered = yield from client.render(take_folder, stored, delivery, inserts, folder)
     show(load_render(rendered), [each.frame for each in exposures])
     return rendered

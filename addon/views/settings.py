@@ -12,7 +12,7 @@ from ..settings import as_path, path_field, switch
 FORMATS = [
     ("png", "PNG", "A picture for each frame, in the footage's colours"),
     ("video", "Video", "An H.264 video. Render View writes a PNG"),
-    ("exr", "EXR", "A multilayer EXR for each frame: linear colour, depth and both mattes"),
+    ("exr", "EXR", "A multilayer EXR for each frame: linear colour, depth, both mattes and flow"),
 ]
 INPAINTERS = [
     ("embedded", "Embedded", "Kinerig's own small model, which runs on a laptop"),
@@ -21,7 +21,7 @@ INPAINTERS = [
 ]
 OBJECTS = [
     ("none", "None", "Only what was filmed"),
-    ("rig", "On the Rig", "Also your own objects that are parented or bound to the rig, drawn by the scene's engine"),
+    ("rig", "On the Rig", "Also your own objects that are parented or bound to a take, drawn by the scene's engine"),
     ("all", "All", "Also every object of the view layer, drawn by the scene's engine and placed by depth"),
 ]
 
@@ -33,8 +33,14 @@ class RenderSettings(bpy.types.PropertyGroup):
     depth: switch("Depth", "Also write the distance along the camera's axis, as 16-bit PNG in thousandths of a unit")
     matte: switch("Object Matte", "Also write a matte that is white on the filmed object")
     invented: switch("Invented Pixels", "Also write a matte that is white where no frame saw the scene")
-    hide_hands: switch("Hide Hands", "Leave out hands and other moving things")
-    clean_plate: switch("Clean Plate", "Leave out the object, its shadow and hands")
+    flow: switch("Scene Flow", "Also write how each pixel moves until the next frame")
+    together: BoolProperty(
+        name="Other Takes",
+        description="Render every take that is enabled in renders, rather than the active one alone",
+        default=True,
+        options=set(),
+    )
+    clean_plate: switch("Clean Plate", "Leave out every filmed object, its shadow and hands, and name the files apart")
     objects: EnumProperty(
         name="My Objects",
         description="Which of your objects to composite in",
@@ -56,12 +62,11 @@ class RenderSettings(bpy.types.PropertyGroup):
     def delivery(self) -> Delivery:
         return Delivery(
             format=self.format,
-            passes=tuple(name for name in get_args(Pass) if getattr(self, name, False)),
+            passes=tuple(name for name in get_args(Pass) if getattr(self, name)),
             inpainter=None if self.inpainter == "none" else self.inpainter,
             tune=self.tune,
             model=as_path(self.model) if self.inpainter == "cognvs" else None,
             subject=not self.clean_plate,
-            movers=not self.hide_hands,
             overwrite=self.overwrite,
         )
 

@@ -1,4 +1,4 @@
-"""Splats in the PLY layout of 3D Gaussian Splatting."""
+"""PLY files: splats in the layout of 3D Gaussian Splatting, and the set's coloured mesh."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,10 @@ from ..errors import KinerigError
 from ..geometry.rigid import transform
 from ..geometry.turns import matrix_from_wxyz, wxyz_from_matrix
 from ..take.asset import Asset
+from ..take.capture import StandIn
+from ..take.edits import LABELS, UNEDITED, Edits
 from ..take.types import Gaussians
+from .edited import edited_splats
 
 HARMONICS = 16  # per channel. Many viewers read no other number, so those that a take lacks are written as zero
 LINEAR_BASIS = np.array([(0, -1, 0), (0, 0, 1), (-1, 0, 0)])  # the three linear harmonics of a direction
@@ -24,7 +27,7 @@ PROPERTIES = (
 )
 
 
-def write_ply(asset: Asset, path: Path, frame: int = 0) -> None:
+def write_ply(asset: Asset, path: Path, frame: int = 0, edits: Edits = UNEDITED) -> None:
     splats = asset.gaussians
     if splats is None or not len(splats.part):
         raise KinerigError("This rig has no splats: export it in another format, or reconstruct it again.")
@@ -32,7 +35,8 @@ def write_ply(asset: Asset, path: Path, frame: int = 0) -> None:
     turns = poses[splats.part, :3, :3] @ matrix_from_wxyz(splats.wxyz)
     sheen = (LINEAR_BASIS @ poses[:, :3, :3] @ LINEAR_BASIS.T)[splats.part] @ splats.harmonics[:, 1:]
     centre, harmonics = transform(poses[splats.part], splats.centre), np.hstack([splats.harmonics[:, :1], sheen])
-    write_splats(replace(splats, centre=centre, wxyz=wxyz_from_matrix(turns), harmonics=harmonics), path)
+    posed = replace(splats, centre=centre, wxyz=wxyz_from_matrix(turns), harmonics=harmonics)
+    write_splats(edited_splats(posed, LABELS.index("object"), edits), path)
 
 
 def write_splats(splats: Gaussians, path: Path) -> None:
@@ -52,3 +56,10 @@ def write_splats(splats: Gaussians, path: Path) -> None:
     lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rest)}"]
     lines += [*(f"property float {name}" for name in PROPERTIES), "end_header", ""]
     path.write_bytes("\n".join(lines).encode() + np.hstack(columns, dtype="<f4").tobytes())
+
+
+def write_mesh(mesh: StandIn, path: Path) -> None:
+    import trimesh
+
+    triangles, colours = mesh.quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3), np.uint8((255 * mesh.colours).round())
+    trimesh.Trimesh(mesh.vertices, triangles, vertex_colors=colours, process=False).export(path, "ply")
