@@ -124,10 +124,12 @@ def test_a_rerun_reuses_all_and_a_rig_does_not_replace_it(balls):
     assert (balls / "take.json").read_text() == header and json.loads(header)["subject"] == "none"
 
 
-def test_what_describes_an_object_is_refused(balls, tmp_path):
-    refused = kinerig("reconstruct", balls.parent, "-o", tmp_path / "take", "--subject", "none", "--box", "1,1,50,50")
+def test_what_describes_a_rig_is_refused(balls, tmp_path):
+    refused = kinerig("reconstruct", balls.parent, "-o", tmp_path / "take", "--subject", "none", "--length", "1")
     assert (
-        refused.returncode == 1 and "--box is only for an object" in refused.stderr and not (tmp_path / "take").exists()
+        refused.returncode == 1
+        and "--length is only for an object" in refused.stderr
+        and not (tmp_path / "take").exists()
     )
 
 

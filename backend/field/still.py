@@ -18,7 +18,7 @@ from .training import Pupil, glance_for, levels_for
 FIRST_SWEEP, SWEEPS = 100, 24  # the step at which empty cells are first looked for, and how often, at most
 EMPTY = 0.015  # the optical thickness of a coarse step, under which a cell is empty
 MEMORY = 0.5  # of a cell's thickness from one sweep to the next, since a sweep tries only one place in it
-SETTLED, SHOWN = 0.5, 0.1  # share of the steps after which a cell was seen, if it has this weight in some ray
+SETTLED, SHOWN = 0.5, 0.04  # share of the steps after which a cell was seen, if it has this weight in some ray
 MISTAKEN = 0.1  # share of the masks that may miss a place inside the object
 REFOCUS = 32  # steps
 CHUNK = 1 << 15  # cells

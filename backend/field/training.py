@@ -20,7 +20,8 @@ from .lessons import UNLABELLED, Batch, Lesson, Pool
 from .space import Space
 from .tracing import Query, Traced, trace
 
-WORK = 100_000  # samples in a step, coarse and fine; the number of rays follows
+WORK = 16_000, 100_000  # samples in a step, coarse and fine, from which the number of rays follows: one for 8 pixels
+
 FIRST_RAYS, MOST_RAYS = 512, 16_384
 TABLE_RATE, NETWORK_RATE, CODE_RATE, FALL = 8e-2, 5e-3, 3e-3, 0.05
 COARSEST, CELLS_PER_PIXEL = 16, 1.5  # cells across the first level; and of the last, across a pixel where it is seen
@@ -60,6 +61,7 @@ class Pupil:
         device = space.occupied.device
         self.space, self.pool, self.field = space, Pool(lessons, space, near), new_field(levels, device)
         self.generator, self.count, self.glance = torch.Generator().manual_seed(0), FIRST_RAYS, glance
+        self.work = np.clip(len(self.pool.pixels) / 8, *WORK)
         self.times = torch.tensor([lesson.time for lesson in lessons], device=device)
         self.codes = torch.zeros(len(lessons), CODE, device=device, requires_grad=has_codes)
         self.inside = torch.zeros(0, 3, device=device)  # places within the object, which no ray reaches
@@ -87,7 +89,7 @@ class Pupil:
     def loss(self, query: Query) -> tuple[Tensor, Traced]:
         batch = self.pool.draw(self.count, self.generator)
         traced = trace(self.space, query, batch.rays, self.generator)
-        self.count = int(min(self.count * (WORK / (traced.work + 1)) ** 0.3 + 1, MOST_RAYS))
+        self.count = int(min(self.count * (self.work / (traced.work + 1)) ** 0.3 + 1, MOST_RAYS))
         sums, codes = traced.sums, (self.codes - self.codes.mean(0))[batch.lesson]
         glances = self.glance * torch.randn(len(sums), 3, generator=self.generator).to(sums.device)
         colour = self.field.shade(sums, normalize(batch.rays[:, DIRECTION] + glances), self.times[batch.lesson], codes)

@@ -11,6 +11,7 @@ from ..errors import KinerigError
 from ..footage.glimpse import grow, opened, resize_mask, size_within
 from ..models.gaussians import stored
 from ..raster.splats import Splats
+from ..take.field import FieldSet
 from ..take.types import Gaussians
 from .charts import Sighted
 from .filmed import Filmed
@@ -20,6 +21,7 @@ from .passing import find_passers
 from .pooling import Patches, evened, owned, patches_of
 from .rig import seen_texels
 from .room import Room, guess_room, sure_planes
+from .set_field import train_scenery_field
 from .shadows import Lamp, shading
 from .surveys import Survey, guessed_around, survey_set, votes
 from .training import Target, as_splats, draw_splats, train_set
@@ -42,6 +44,7 @@ class Scenery:
     measured: bool  # whether its depth is known well enough for it to hide the rig
     passers: Passers
     seen_texels: np.ndarray  # a small uint8 copy of the rig's texture, 255 where some frame saw it; or empty
+    field: FieldSet | None = None  # drawn in place of the splats, if the take asks for it
 
 
 def build_scenery(filmed: Filmed, report: Callable[[float], None]) -> Scenery:
@@ -69,11 +72,17 @@ def build_scenery(filmed: Filmed, report: Callable[[float], None]) -> Scenery:
     near = NEAR * filmed.radius
     patches = _with_gaps_filled(patches, surveys, colours, room, near)
     report(0.4)
-    splats = train_set(as_splats(patches), targets, found.has_parallax, near, lambda done: report(0.4 + 0.6 * done))
+    is_field = filmed.take.recipe is not None and filmed.take.recipe.model == "field"
+    share = 0.15 if is_field else 0.6
+    splats = train_set(as_splats(patches), targets, found.has_parallax, near, lambda done: report(0.4 + share * done))
     useful = splats.opacities > USELESS
     splats = Splats(*(values[useful] for values in vars(splats).values()))
+    field = None
+    if is_field:
+        given = splats, targets, filmed.centre, found.has_parallax, near
+        field = train_scenery_field(*given, lambda done: report(0.55 + 0.45 * done))
     on_base = torch.zeros(len(splats.means), dtype=torch.int8)
-    return Scenery(stored(splats, on_base), room, solid, lamps, found.measured, passers, seen_texels(filmed))
+    return Scenery(stored(splats, on_base), room, solid, lamps, found.measured, passers, seen_texels(filmed), field)
 
 
 def _target(filmed: Filmed, survey: Survey, lamps: tuple[Lamp, ...], size: tuple[int, int]) -> Target:
