@@ -1,6 +1,8 @@
 """The `kinerig` command, and the settings of its process."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import signal
@@ -46,5 +48,8 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     # The solver's matrices are too small to share out, and it runs threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries bring a million lasting objects, which the collector would walk again and again, and at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     keep_freed_memory()
     app(prog_name="kinerig")

@@ -29,7 +29,7 @@ class Step:
 
 STEPS = {
     "frames": Step("Reading frames", 0.2, 0.008),
-    "masks": Step("Finding the object", 12),
+    "masks": Step("Finding the object", 7, 0.025),
     "tracks": Step("Tracking", 1, 0.02),
     "lens": Step("Checking the lens", 1),
     "prior": Step("Guessing depth", 6),
@@ -98,7 +98,7 @@ class Job(Stages):
 
     @property
     def keyframes(self) -> int:
-        """On which the object is outlined, at most."""
+        """On which the object is outlined, unless the clip is long."""
         return KEYFRAMES
 
     def steps(self, inputs: Inputs) -> dict[str, Step]:

@@ -15,6 +15,7 @@ from .footage.decode import store_frames, stored_size
 from .footage.depth_prior import guess_depth
 from .footage.given_maps import read_depths, read_masks, store_depths
 from .footage.inputs import Inputs, Request, open_inputs
+from .footage.lens import LensCheck
 from .footage.types import DepthPrior, Depths, Frames, Masks, Tracks
 from .footage.weights import DEPTH
 from .job import Job, Report, Stages, wants_prior
@@ -91,11 +92,10 @@ def _run_stages(job: Job, solve: Solve, note: Callable[[str], None]) -> Inputs |
     masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, job.keyframes, report))
     # Imported only now, so that bad input is refused without waiting for the compiler to load.
     from .footage.tracks import find_tracks
-    from .solve.distortion import Lens, find_lens
 
     tracks = job.run("tracks", Tracks, lambda _, report: find_tracks(frames, masks, report))
-    if "lens" in job.names and (bent := job.run("lens", Lens, lambda *_: find_lens(frames, tracks)).distortion):
-        return inputs.seen_through(bent, frames.count)
+    if (lens := _lens(job, frames, tracks)) and lens.distortion:
+        return inputs.seen_through(lens.distortion, frames.count)
     if inputs.source.missing:
         note(missing_note(inputs))
     if wants_prior(inputs) and not job.depth_model:
@@ -136,6 +136,14 @@ def _masks(inputs: Inputs, frames: Frames, keyframes: int, report: Report) -> Ma
     return find_masks(frames, box, inputs.hints.keep, inputs.hints.drop, report, keyframes)
 
 
+def _lens(job: Job, frames: Frames, tracks: Tracks) -> LensCheck | None:
+    from .solve.distortion import check_lens
+
+    if "lens" not in job.names:
+        return None
+    return job.run("lens", LensCheck, lambda _, report: check_lens(frames, tracks, report))
+
+
 def _prior(job: Job, frames: Frames, masks: Masks) -> DepthPrior | None:
     if (model := job.depth_model) is None:
         return None
@@ -152,10 +160,12 @@ def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depth
 
     inputs, source = job.inputs, job.inputs.source
     given = inputs.cameras.resized(frames.size) if inputs.cameras else None
-    prior = _prior(job, frames, masks)
+    prior, lens = _prior(job, frames, masks), _lens(job, frames, tracks)
 
     def solve(_: Path, report: Report) -> Motion:
-        return solve_motion(frames, masks, tracks, given, depths, inputs.focal, prior, report)
+        return solve_motion(
+            frames, masks, tracks, given, depths, inputs.focal, prior, report, lens.cameras if lens else None
+        )
 
     motion = found = job.run("motion", Motion, solve)
     if edits := inputs.hints.edits:

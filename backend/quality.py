@@ -13,8 +13,8 @@ class Quality:
     look_steps: int  # with the primitives frozen and the Gaussians free
     look_side: int  # pixels across the object during those steps, at most
     gaussians: int  # on the surface that the footage shows, at most
-    soft_masks: int = 72  # frames on which a soft subject is outlined, at most; its motion says little of its outline
-    soft_steps: int = 600  # of its training
+    soft_masks: int  # frames on which a soft subject is outlined, at most; its motion says little of its outline
+    soft_steps: int  # of its training
     deformation: bool = True
     cloning: bool = True
 
@@ -30,7 +30,16 @@ PRESETS = {
         soft_masks=36,
         soft_steps=150,
     ),
-    "standard": Quality(views=24, rounds=4, round_steps=60, look_steps=96, look_side=352, gaussians=30_000),
+    "standard": Quality(
+        views=24,
+        rounds=4,
+        round_steps=60,
+        look_steps=96,
+        look_side=352,
+        gaussians=30_000,
+        soft_masks=72,
+        soft_steps=600,
+    ),
     "best": Quality(
         views=48,
         rounds=8,

@@ -13,12 +13,12 @@ from kinerig.backend.fit.shape import Model
 from kinerig.backend.footage.types import Masks
 from kinerig.backend.geometry import rigid
 from kinerig.backend.models.gaussians import restored
-from kinerig.backend.quality import PRESETS, Quality
+from kinerig.backend.quality import DEFAULT, PRESETS
 from kinerig.backend.raster.splats import render_splats
 from kinerig.backend.solve.estimate import carried, chosen, corners_of, joined
 from scenes import boxes, drifted, landmarks_of, make_scene
 
-QUICK = Quality(views=12, rounds=2, round_steps=40, look_steps=0, look_side=64, gaussians=500)
+QUICK = replace(PRESETS[DEFAULT], views=12, rounds=2, round_steps=40, look_steps=0, look_side=64, gaussians=500)
 NO_LANDMARKS = Landmarks(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0, int))
 
 

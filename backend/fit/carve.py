@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..compiling import compiled
 from ..footage.glimpse import evenly
 from ..geometry.camera import project
 from ..geometry.rigid import invert, transform
-from ..geometry.vectors import compiled, moved, row
+from ..geometry.vectors import moved, row
 from ..solve.estimate import Estimate
 from ..solve.outlines import Outlines
 

@@ -1,6 +1,7 @@
 """Shape and motion together, for footage in which depth is measured."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -114,7 +115,8 @@ def _shaped(footage: _Footage, estimate: Estimate, sightings: Sightings, rounds:
         touching = [joint for child, joint in enumerate(estimate.joints, 1) if part in (child, joint.parent)]
         frames.append(square_frame(points, [joint.axis for joint in touching if joint.kind != "free"]))
     hulls = carve(few, outlines, depths, samples.points, frames, setting.centre, setting.radius)
-    few = replace(few, solids=joined(*(cover(part, hull, frames[part]) for part, hull in enumerate(hulls))))
+    with ThreadPoolExecutor(2) as pool:
+        few = replace(few, solids=joined(*pool.map(cover, range(len(hulls)), hulls, frames)))
     surface = _on_surface(samples.sightings.thinned(1200), setting)
     voids = voids_of(few, samples, setting.radius, SURFACE_NOISE, VOID_WEIGHT)
     few = remodel(few, Evidence(surface, outlines, footage.priors, voids), Freedom(solids=True), SOLID_PRICE, rounds)

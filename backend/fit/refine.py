@@ -18,6 +18,7 @@ from ..models.gaussians import Binding
 from ..models.solids import Solids, tensor
 from ..quality import Quality
 from ..raster.kernels import NUMBA, kernels_for
+from ..raster.threads import repeatable
 from ..solve.estimate import chosen, corners_of
 from ..take.types import Gaussians, Joint, Primitives, Skeleton
 from .control import cloned, simplified
@@ -72,6 +73,7 @@ class Units:
         return replace(gaussians, centre=self.points(gaussians.centre), scale=gaussians.scale / np.float32(self.length))
 
 
+@repeatable
 def refine(frames: Frames, masks: Masks, model: Model, quality: Quality, report: Callable[[float], None]) -> Refined:
     device, corners = _training_device(quality), corners_of(model.primitives).reshape(-1, 3)
     units = Units((corners.min(0) + corners.max(0)) / 2, float(np.linalg.norm(np.ptp(corners, axis=0))) / 2)

@@ -1,5 +1,6 @@
 """Changes that no gradient makes: solids are split, added, merged, dropped and rounded while that pays its price."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -63,16 +64,19 @@ def _apply(estimate: Estimate, evidence: Evidence, changes: list[Change], price:
         return price * (len(change.added.part) - len(change.removed) + change.bias)
 
     rough = _rougher(evidence)
-    cost, fitted = cost_of(estimate, rough), []
-    for change in changes:
+    rough_cost = cost_of(estimate, rough)
+
+    def fit(change: Change) -> tuple[float, Change]:
         trial = _changed(estimate, [change])
         fresh = np.arange(len(trial.solids.part))[::-1] < len(change.added.part)
         freedom = Freedom(solids=fresh & (not change.fixed))
         trial, reached = adjust(trial, rough, freedom, 2, 0.002)
-        if reached + toll(change) < cost + HOPE * price:
+        if reached + toll(change) < rough_cost + HOPE * price:
             trial, reached = adjust(trial, rough, freedom, 6, 0.002)
-        if reached + toll(change) < cost + price / 2:
-            fitted.append((reached + toll(change), replace(change, added=chosen(trial.solids, fresh))))
+        return reached + toll(change), replace(change, added=chosen(trial.solids, fresh))
+
+    with ThreadPoolExecutor(2) as pool:
+        fitted = [each for each in pool.map(fit, changes) if each[0] < rough_cost + price / 2]
     taken: list[Change] = []
     cost = cost_of(estimate, evidence)
     for _, change in sorted(fitted, key=lambda each: each[0]):

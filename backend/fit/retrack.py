@@ -10,19 +10,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..compiling import compiled
 from ..footage.glimpse import evenly
 from ..footage.patches import Patches, cut_patches, follow_patches
 from ..footage.tracks import BORDER, TrackingView, blurred, collect, matched, sighted
 from ..footage.types import Tracks
 from ..geometry.camera import unproject
 from ..geometry.rigid import invert
-from ..geometry.vectors import compiled, moved
+from ..geometry.vectors import moved
 from ..raster.draw import Model
 from ..solve.estimate import Estimate
 from ..take.types import Cameras
 from .surface import mesh_primitives
 
 REFERENCES = 12
+MOST_SHOTS = 120  # frames, which are all held in memory; the first tracks bridge any between them
 PATCHES = 260  # per reference, at most
 BLUR = 0.7  # pixels
 STIFFNESS = 10.0  # of the warp that is left over; only errors in the model's shape need one
@@ -73,9 +75,11 @@ def retrack(view: TrackingView, cameras: Cameras, estimate: Estimate, radius: fl
         return _Shot(frame, view.grey(frame), depth, part, covered, lenses[frame], poses[:, index])
 
     masked = np.flatnonzero(np.isin(estimate.frames, view.masks.frames))
+    references = masked[evenly(len(masked), REFERENCES)]
+    visited = np.union1d(evenly(len(estimate.frames), MOST_SHOTS), references)
+    references = np.searchsorted(visited, references)
     with ThreadPoolExecutor(2) as pool:
-        shots = list(pool.map(shoot, range(len(estimate.frames))))
-        references = masked[evenly(len(masked), REFERENCES)]
+        shots = list(pool.map(shoot, visited))
         found = pool.map(
             lambda number: _follow(view, shots, references[number], number * PATCHES, radius), range(len(references))
         )

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ..colmap import pycolmap
+from ..take.types import Cameras
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Distortion:
     model: str
     parameters: tuple[float, ...]
     size: tuple[int, int]  # the picture that the parameters are in pixels of
+
+
+@dataclass(frozen=True)
+class LensCheck:
+    cameras: Cameras  # from the tracks alone, through a pinhole of unknown focal length
+    distortion: Distortion | None
 
 
 def undistort(picture: np.ndarray, distortion: Distortion | None, interpolation: int = cv2.INTER_CUBIC) -> np.ndarray:

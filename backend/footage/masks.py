@@ -13,9 +13,11 @@ from .hands import find_hands
 from .types import Frames, Masks
 from .weights import SAM, model_folder
 
+LONGEST_GAP, MOST_KEYFRAMES = 11, 120  # frames between keyframes, on average; tracks on the object start only there
 SURVEYED = 120  # frames looked at to space the keyframes
 SURVEY_SIDE = 160  # pixels
 CHANGED = 12  # grey levels; more than noise and compression
+MOST_THREADS = 4  # the model's steps are too small to share out further: sixteen were slower
 LOADING = 0.3  # of the stage's time
 
 
@@ -29,6 +31,22 @@ def find_masks(
 ) -> Masks:
     """Without a box the object is what moves, unless `keep` points at something apart from that."""
     model_folder(SAM)  # may fail, so it comes before the seconds that torch takes to load
+    from ..raster.threads import threads_up_to
+
+    with threads_up_to(MOST_THREADS):
+        keyframes, subject = _outline(frames, box, keep, drop, report, most)
+    return Masks(keyframes, subject, find_hands(frames, keyframes, subject))
+
+
+def _outline(
+    frames: Frames,
+    box: Box | None,
+    keep: Sequence[Click],
+    drop: Sequence[Click],
+    report: Callable[[float], None],
+    most: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The keyframes, and the object's mask in each."""
     from .boxed import thing_in_box
     from .clicks import Corrections
     from .follower import Follower, Views
@@ -63,11 +81,15 @@ def find_masks(
             follower.start(frame, subject[index])
     if not subject[0].any():
         raise KinerigError("The clicks leave no object in the first frame: remove one, or start at a later frame.")
-    return Masks(keyframes, subject, find_hands(frames, keyframes, subject))
+    return keyframes, subject
 
 
 def choose_keyframes(frames: Frames, most: int = KEYFRAMES) -> np.ndarray:
-    """The first frame, the last, and others between: half spaced by time and half by how much changes."""
+    """The first frame, the last, and others between: half spaced by time and half by how much changes.
+
+    Only a long clip gets more than `most`.
+    """
+    most = max(most, min(frames.count // LONGEST_GAP, MOST_KEYFRAMES))
     if frames.count <= most:
         return np.arange(frames.count)
     surveyed = evenly(frames.count, SURVEYED)

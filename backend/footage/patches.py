@@ -7,7 +7,8 @@ The alignment is inverse compositional (Baker and Matthews, 2004). Positions cou
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ..compiling import compiled, inlined
 
 RADIUS = 7  # pixels
 SIDE = 2 * RADIUS + 1
@@ -65,7 +66,7 @@ def cut_patches(
     ), usable
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@inlined
 def _compare(
     picture: np.ndarray, warp: np.ndarray, weight: np.ndarray, template: np.ndarray, seen: np.ndarray
 ) -> float:
@@ -76,7 +77,7 @@ def _compare(
         return -1.0
     xx, xy, x0 = np.float32(warp[0, 0]), np.float32(warp[0, 1]), np.float32(warp[0, 2])
     yx, yy, y0 = np.float32(warp[1, 0]), np.float32(warp[1, 1]), np.float32(warp[1, 2])
-    pixels, stride, one = picture.ravel(), np.uint32(width), np.uint32(1)
+    pixels, stride, one = picture.flat, np.uint32(width), np.uint32(1)
     mean = np.float32(0)
     for k in range(SIDE * SIDE):
         x, y = x0 + xx * GRID_X[k] + xy * GRID_Y[k], y0 + yx * GRID_X[k] + yy * GRID_Y[k]
@@ -98,12 +99,19 @@ def _compare(
     return match * gain
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@inlined
 def _align(
-    picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen: np.ndarray, stiffness: float
+    picture: np.ndarray,
+    patches: Patches,
+    n: int,
+    warp: np.ndarray,
+    seen: np.ndarray,
+    sums: np.ndarray,
+    stiffness: float,
 ) -> float:
     """Improve `warp` in place and return the correlation reached."""
-    pull, step, total = np.empty(6), np.empty(6), np.zeros(6)
+    pull, step, total = sums[0], sums[1], sums[2]
+    total[:] = 0.0
     match = -1.0
     for _ in range(10):
         match = _compare(picture, warp, patches.weight[n], patches.template[n], seen)
@@ -129,7 +137,7 @@ def _align(
     return match
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@inlined
 def _search(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen: np.ndarray) -> None:
     """Shift `warp` to the best match on a coarse grid round it."""
     x, y = warp[0, 2], warp[1, 2]
@@ -143,10 +151,10 @@ def _search(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, see
     warp[0, 2], warp[1, 2] = best_x, best_y
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@compiled
 def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray, stiffness: float) -> np.ndarray:
     """Move each patch onto `picture`, from its guess or else from its own velocity. Returns the correlations."""
-    matches, seen = np.full(len(guesses), -1.0), np.empty(SIDE * SIDE, np.float32)
+    matches, seen, sums = np.full(len(guesses), -1.0), np.empty(SIDE * SIDE, np.float32), np.empty((3, 6))
     for n in range(len(guesses)):
         before = patches.warp[n].copy()
         for attempt in range(2):
@@ -155,7 +163,7 @@ def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray, s
                 warp[i, 2] = before[i, 2] + patches.velocity[n, i] if attempt else guesses[n, i]
             if attempt:
                 _search(picture, patches, n, warp, seen)
-            match = _align(picture, patches, n, warp, seen, stiffness)
+            match = _align(picture, patches, n, warp, seen, sums, stiffness)
             if match > matches[n]:
                 matches[n] = match
                 for i in range(6):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ..compiling import compiled
 from ..geometry import rigid
 from ..take.types import Primitives, Surface
 from .triangles import Fragments, rasterise
@@ -76,7 +76,7 @@ class Model:
         _paint(fragments.face, fragments.barycentrics, corners, texture, canvas)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def _paint(face: np.ndarray, weights: np.ndarray, corners: np.ndarray, texture: np.ndarray, canvas: np.ndarray) -> None:
     """Bilinear texturing; `corners` holds the texel column, texel row and brightness of each triangle's corners."""
     last_row, last_column = texture.shape[0] - 1, texture.shape[1] - 1

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from .. import compiling
+
+EXACT = {"fastmath": False}  # these kernels say themselves where arithmetic may fuse
 WIDTH = 16
 BLOCK = 4  # pixels along the side of a square that fills the lanes
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
@@ -30,12 +33,11 @@ _SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("la
 def kernel(function: Any, **options: Any) -> Any:
     """Compile at first use. numba's cache only watches a kernel's own file, so the name vouches for the others."""
     function.__qualname__ += f"_{zlib.crc32(_SOURCES):08x}"
-    return njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    return compiling.compiled(function, **EXACT | options)
 
 
 def inlined(function: Any) -> Any:
-    """A piece of a kernel. It allocates nothing, so it need not count references, which threads would queue for."""
-    return kernel(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
+    return compiling.inlined(function, **EXACT)
 
 
 class LanesType(types.Type):

@@ -6,7 +6,8 @@ to fight them for the cores. Work that is handed to them starts at once, and obe
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,20 @@ _Task = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 # Part of PyTorch's stable C interface.
 _parallel_for = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / _LIBRARY)).torch_parallel_for
 _parallel_for.argtypes = [ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, _Task, ctypes.c_void_p]
+
+
+@contextmanager
+def threads_up_to(most: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(before, most))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+# On several threads PyTorch sums in an order that depends on their number, and in places on which comes first.
+repeatable = threads_up_to(1)
 
 
 def on_every_thread(kernel: Callable[..., None], *arguments: Any) -> None:

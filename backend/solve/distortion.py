@@ -1,12 +1,14 @@
 """Radial lens distortion, from how the set's tracks bend as the camera moves."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ..footage.lens import Distortion
+from ..footage.lens import Distortion, LensCheck
 from ..footage.types import Frames, Tracks
+from ..take.types import Cameras
 from .adjust import adjust
 from .cameras import LENS_NOISE, SET_SCALES, solve_cameras, solver_frames, track_noise
 from .estimate import Estimate
@@ -21,17 +23,17 @@ NOTICEABLE = 0.02  # such a share; phones correct their own lenses to less
 CLEAR_GAIN = 0.85  # times the tracks' cost through a pinhole, that a distortion must reach
 
 
-@dataclass(frozen=True)
-class Lens:
-    distortion: Distortion | None
-
-
-def find_lens(frames: Frames, tracks: Tracks) -> Lens:
-    return Lens(find_distortion(frames, tracks))
+def check_lens(frames: Frames, tracks: Tracks, report: Callable[[float], None]) -> LensCheck:
+    cameras = solve_cameras(frames, tracks, None, None, report)
+    return LensCheck(cameras, _distortion(cameras, tracks))
 
 
 def find_distortion(frames: Frames, tracks: Tracks) -> Distortion | None:
-    cameras, keys = solve_cameras(frames, tracks, None, None, lambda _: None), solver_frames(tracks, frames.count)
+    return check_lens(frames, tracks, lambda _: None).distortion
+
+
+def _distortion(cameras: Cameras, tracks: Tracks) -> Distortion | None:
+    keys = solver_frames(tracks, len(cameras.lens))
     aheads = cameras.world_from_camera[keys, :3, 2]
     if (aheads @ aheads.T).min() > np.cos(MIN_TURN):
         return None
@@ -52,7 +54,7 @@ def find_distortion(frames: Frames, tracks: Tracks) -> Distortion | None:
     if abs(share) < NOTICEABLE or cost > CLEAR_GAIN * plain:
         return None
     focal, (x, y) = cameras.lens[0, 0] * best.zoom, cameras.lens[0, 2:]
-    return Distortion("SIMPLE_RADIAL", (focal, x, y, share / corner**2 * best.zoom**2), frames.size)
+    return Distortion("SIMPLE_RADIAL", (focal, x, y, share / corner**2 * best.zoom**2), cameras.size)
 
 
 def _straightened(tracks: Sightings, bend: float) -> Sightings:

@@ -9,7 +9,9 @@ from .adjust import adjust, fit_tracks
 from .estimate import Estimate
 from .evidence import Evidence, Freedom
 from .membership import EXPLAINED, MIN_TRACKS, Search, part_errors
+from .sightings import SHORT_CLIP
 
+END = 24  # solver frames at the growing end of a long clip that are fitted again
 STEP = 3  # solver frames added each side at a time
 
 
@@ -19,22 +21,37 @@ def grow(search: Search, estimate: Estimate, joint: Joint, start: int) -> Estima
     errors = part_errors(estimate, search.tracks).min(0)
     # Tracks that a part already follows closely can only tell that this one stands still, which the priors say too.
     search = replace(search, tracks=search.tracks.pick(errors > EXPLAINED / 2).thinned(900))
-    while True:
-        present = search.tracks.overlap(start, stop) >= min(3, count)
-        tracks, window = (
-            search.tracks.pick(present).during(start, stop),
-            estimate.during(slice(start, stop)).with_joint(index, joint),
-        )
-        errors = part_errors(window, tracks)
-        follows = (errors[-1] < 2 * EXPLAINED) & (errors[-1] + 0.3 < errors[:-1].min(0))
-        if follows.sum() >= 4:
-            evidence = Evidence(tracks.pick(follows, index + 1).thinned(150), priors=search.priors)
-            joint = adjust(window, evidence, Freedom(axes=(index,), values=(index,)), 4, 0.005)[0].joints[-1]
+    while stop - start < SHORT_CLIP:
+        joint, members = _refitted(search, estimate, joint, start, (index,))
         if stop - start == count:
             return estimate.with_joint(index, joint)
-        present[present] = follows
         for side in (-1, 1):
-            joint, start, stop = _extend(search, estimate, joint, start, stop, side, present)
+            joint, start, stop = _extend(search, estimate, joint, start, stop, side, members)
+    # By now the axis is known, and only the ends need fitting: the whole at each step would take quadratic time.
+    while stop - start < count:
+        side = 1 if stop < count else -1
+        end, values = slice(-END, None) if side > 0 else slice(END), joint.values.copy()
+        tip, members = _refitted(search, estimate, replace(joint, values=values[end]), range(start, stop)[end][0], ())
+        values[end] = tip.values + (values[end] - tip.values)[::side][0]
+        joint, start, stop = _extend(search, estimate, replace(joint, values=values), start, stop, side, members)
+    return estimate.with_joint(index, _refitted(search, estimate, joint, start, (index,))[0])
+
+
+def _refitted(
+    search: Search, estimate: Estimate, joint: Joint, start: int, axes: tuple[int, ...]
+) -> tuple[Joint, np.ndarray]:
+    """The joint fitted to the tracks that follow it alone over the frames of its values, and which those are."""
+    index, stop = len(estimate.joints), start + len(joint.values)
+    members = search.tracks.overlap(start, stop) >= min(3, len(estimate.frames))
+    tracks = search.tracks.during(start, stop).pick(members)
+    window = estimate.during(slice(start, stop)).with_joint(index, joint)
+    errors = part_errors(window, tracks)
+    follows = (errors[-1] < 2 * EXPLAINED) & (errors[-1] + 0.3 < errors[:-1].min(0))
+    if follows.sum() >= 4:
+        evidence = Evidence(tracks.pick(follows, index + 1).thinned(150), priors=search.priors)
+        joint = adjust(window, evidence, Freedom(axes=axes, values=(index,)), 4, 0.005)[0].joints[-1]
+    members[members] = follows
+    return joint, members
 
 
 def _extend(

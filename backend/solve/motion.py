@@ -60,11 +60,13 @@ def solve_motion(
     focal: float | None,
     prior: DepthPrior | None,
     report: Callable[[float], None],
+    tracked: Cameras | None = None,
 ) -> Motion:
-    """`focal` is in pixels of the stored frames."""
+    """`focal` is in pixels of the stored frames. `tracked` are cameras that were solved from the tracks alone."""
     if masks.subject.any((1, 2)).sum() < 2:
         raise KinerigError("The object shows in only one frame's mask: mark it on a later frame too.")
-    cameras = given or solve_cameras(frames, tracks, depths, focal, lambda done: report(0.2 * done))
+    known = given or (tracked if depths is None and focal is None else None)
+    cameras = known or solve_cameras(frames, tracks, depths, focal, lambda done: report(0.2 * done))
     keys = _on_masks(solver_frames(tracks, frames.count), masks)
     setting = survey(cameras, masks, tracks, depths, keys, given is not None)
     resting = setting.resting(keys)

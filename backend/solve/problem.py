@@ -11,11 +11,11 @@ from ..geometry.rigid import invert, pose, transform, unit
 from .estimate import Estimate
 from .evidence import Evidence, Freedom, Priors
 from .outlines import Outlines
-from .sightings import Sightings
+from .sightings import Sightings, busyness
 from .terms.outlines import outline_terms
 from .terms.proportions import proportion_terms
 from .terms.relief import relief_terms
-from .terms.rows import add_row
+from .terms.rows import add_one_row
 from .terms.structure import structure_terms
 from .terms.tidiness import tidiness_terms
 from .terms.tracks import track_terms
@@ -97,7 +97,8 @@ class Problem:
         self.split(self.springs)[3][:, :3] = priors.place / priors.radius**2
         count, self.over_time = self.shape[0], []
         if priors.base_offset or priors.base_rate or priors.value_rate or priors.value_bend:
-            gaps = np.diff(self.estimate.frames)[:, None] / np.ptp(self.estimate.frames)
+            # Time counts in lengths of the clip, but more happens in a long one, and it must not be any stiffer.
+            gaps = np.diff(self.estimate.frames)[:, None] / np.ptp(self.estimate.frames) * busyness(count)
             rate = np.diff(np.eye(count), axis=0) / gaps
             bend = np.diff(rate, axis=0) / np.sqrt((gaps[1:] + gaps[:-1]) / 2)
             rates = rate.T @ (rate * gaps)
@@ -203,15 +204,7 @@ class Problem:
             for residual, columns, slopes in pin.rows(
                 self.estimate.frames, moving, self.tree[pin.joint, 0], line, own, priors.radius
             ):
-                add_row(
-                    hessian,
-                    gradient,
-                    slopes[columns >= 0],
-                    columns[columns >= 0],
-                    (columns >= 0).sum(),
-                    residual,
-                    priors.pin_weight,
-                )
+                add_one_row(hessian, gradient, slopes[columns >= 0], columns[columns >= 0], residual, priors.pin_weight)
                 cost += priors.pin_weight * residual**2
         if priors.tidiness:
             cost += tidiness_terms(

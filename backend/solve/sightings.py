@@ -13,8 +13,14 @@ from ..take.types import Cameras
 from .terms.tracks import Scales
 
 DEPTH_NOISE = 0.001  # of the distance; the least that given depth is trusted to
+SHORT_CLIP = 120  # solver frames, for up to which the sizes of samples and the priors are set
 STUCK = 4.0  # noises within which a track has not moved
 DEPTH_EDGE = 0.03  # of the distance; a larger step between neighbouring depth pixels is an edge
+
+
+def busyness(frames: int) -> float:
+    """Times as much as in a short clip that happens over so many solver frames. A long clip's lie further apart too."""
+    return max(1, (frames / SHORT_CLIP) ** 2)
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,8 @@ class Sightings:
         return replace(self, scales=self.scales._replace(**changes))
 
     def thinned(self, most: int) -> "Sightings":
-        """An even sample, in which a track's chance grows with its length."""
+        """An even sample, in which a track's chance grows with its length. `most` holds for a short clip."""
+        most = round(most * busyness(self.seen.shape[1]))
         if len(self) <= most:
             return self
         chances = self.lengths / self.lengths.sum()

@@ -64,7 +64,7 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
     )
     best, cost = ranked[0]
     needed = max(JOINT_GAIN * rigid_cost, rigid_cost - PLAIN_GAIN)
-    if cost >= needed or _reach(best) < MIN_REACH * side.setting.radius:
+    if cost >= needed or not _moves(best, MIN_REACH * side.setting.radius):
         doors = [each for each in ranked if _swings_by_its_edge(each.estimate, side.setting.radius)]
         door = min(doors, key=lambda each: each.cost, default=Entrant(best, np.inf))
         if door.cost > DOOR_SLACK * rigid_cost:
@@ -78,7 +78,7 @@ def solve_single_view(side: OneSide, report: Callable[[float], None]) -> Choice:
     best, base_moves = (still, False) if still_cost < cost + MOVING_PRICE else (best, True)
     while len(leads) < MAX_JOINTS and (guesses := _further_guesses(side, best)):
         ranked = contest(side, guesses, lambda _: None)
-        if ranked[0].cost > FURTHER_GAIN * cost or _reach(ranked[0].estimate) < MIN_REACH * side.setting.radius:
+        if ranked[0].cost > FURTHER_GAIN * cost or not _moves(ranked[0].estimate, MIN_REACH * side.setting.radius):
             break
         (best, cost), base_moves = ranked[0], True
         leads.append(lead_of(side, ranked))
@@ -181,12 +181,12 @@ def _last_part(estimate: Estimate) -> np.ndarray:
     return corners_of(estimate.solids)[estimate.solids.part == len(estimate.joints)].reshape(-1, 3)
 
 
-def _reach(estimate: Estimate) -> float:
-    """How far the last part's corners travel against its parent."""
-    if estimate.joints[-1].kind == "hinge" and np.ptp(estimate.joints[-1].values) < MIN_SWING:
-        return 0.0
-    paths = transform(estimate.joints[-1].steps()[:, None], _last_part(estimate))
-    return float(np.linalg.norm(np.ptp(paths, axis=0), axis=1).max())
+def _moves(estimate: Estimate, reach: float) -> bool:
+    """Whether the last part's corners travel that far against its parent, and by no mere wobble of a hinge."""
+    joint = estimate.joints[-1]
+    swings = joint.kind != "hinge" or np.ptp(joint.values) >= MIN_SWING
+    paths = transform(joint.steps()[:, None], _last_part(estimate))
+    return bool(swings and np.linalg.norm(np.ptp(paths, axis=0), axis=1).max() >= reach)
 
 
 def _as_door(side: OneSide, rigid: Estimate) -> Estimate:
@@ -211,4 +211,4 @@ def _swings_by_its_edge(estimate: Estimate, radius: float) -> bool:
     by_edge = np.linalg.norm(arms.mean(0)) > 0.35 * np.linalg.norm(arms, axis=1).max()
     variances, directions = np.linalg.eigh(np.cov(corners.T))
     is_leaf = variances[0] < LEAF**2 * variances[1] and abs(directions[:, 0] @ joint.axis) < 0.3
-    return bool(joint.kind == "hinge" and by_edge and is_leaf and _reach(estimate) > 4 * MIN_REACH * radius)
+    return bool(joint.kind == "hinge" and by_edge and is_leaf and _moves(estimate, 4 * MIN_REACH * radius))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...geometry.vectors import column, compiled, dot, plus, times, turned, turned_back
+from ...compiling import compiled
+from ...geometry.vectors import column, dot, plus, times, turned, turned_back
 from .rows import add_row, surface_row
 from .surfaces import cast
 from .unknowns import NOTHING, Moving, Solids

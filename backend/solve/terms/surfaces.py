@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from ...geometry.vectors import Vector, compiled, dot, each_over, plus, row, times, turned, turned_back
+from ...compiling import inlined
+from ...geometry.vectors import Vector, dot, each_over, plus, row, times, turned, turned_back
 from .unknowns import NOTHING, Solids
 
 Plane = tuple[Vector, float]  # unit normal and offset, or zeros for none
 
 
-@compiled
+@inlined
+def _unit_way(frame: np.ndarray, way: Vector) -> Vector:
+    return each_over(turned_back(frame, way), row(frame, 4))
+
+
+@inlined
+def unit_point(frame: np.ndarray, point: Vector) -> Vector:
+    """In the frame of a solid's unit shape."""
+    return _unit_way(frame, plus(point, row(frame, 3), -1.0))
+
+
+@inlined
 def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, float, Plane, Plane]:
     """The part's first solid along a ray, the depth there and the face's plane.
 
@@ -20,8 +32,7 @@ def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, floa
         if solids.part[solid] != part:
             continue
         frame, planes = solids.frames[solid], solids.planes[solid]
-        start = each_over(turned_back(frame, plus(eye, row(frame, 3), -1.0)), row(frame, 4))
-        along = each_over(turned_back(frame, ray), row(frame, 4))
+        start, along = unit_point(frame, eye), _unit_way(frame, ray)
         enter, leave, entry, outlet = -np.inf, np.inf, 0, 0
         for face in range(solids.counts[solid, 1]):
             rate = dot(row(planes, face), along) + 1e-30
@@ -43,14 +54,14 @@ def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, floa
     return best, best_depth, front, back
 
 
-@compiled
+@inlined
 def _plane(frame: np.ndarray, unit_plane: Vector) -> Plane:
     normal = turned(frame, each_over(unit_plane, row(frame, 4)))
     reach = 1 / np.sqrt(dot(normal, normal))
     return times(normal, reach), reach * (1 + dot(normal, row(frame, 3)))
 
 
-@compiled
+@inlined
 def nearest_faces(solids: Solids, part: int, eye: Vector, point: Vector) -> tuple[int, Plane, Plane]:
     """The part's solid that a measured point is deepest in or nearest to, and the one or two planes between them.
 
@@ -62,8 +73,7 @@ def nearest_faces(solids: Solids, part: int, eye: Vector, point: Vector) -> tupl
         if solids.part[solid] != part:
             continue
         frame, planes = solids.frames[solid], solids.planes[solid]
-        local = each_over(turned_back(frame, plus(point, row(frame, 3), -1.0)), row(frame, 4))
-        along = each_over(turned_back(frame, ray), row(frame, 4))
+        local, along = unit_point(frame, point), _unit_way(frame, ray)
         most, second, facing, first_face, second_face, facing_face = -np.inf, -np.inf, -np.inf, 0, 0, 0
         for face in range(solids.counts[solid, 1]):
             normal = each_over(row(planes, face), row(frame, 4))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiling import compiled, inlined
 from ...geometry.vectors import (
     Vector,
     column,
-    compiled,
     cross,
     dot,
     moved,
@@ -39,7 +39,7 @@ class Scales(NamedTuple):
     )
 
 
-@compiled
+@inlined
 def _anchor(seen: np.ndarray, start: int, stop: int) -> tuple[int, int]:
     """A track's middle sighting, and how many it has."""
     count = passed = 0
@@ -52,14 +52,14 @@ def _anchor(seen: np.ndarray, start: int, stop: int) -> tuple[int, int]:
     return start, count
 
 
-@compiled
+@inlined
 def _with_row(matrix: Symmetric, a: Vector, weight: float) -> Symmetric:
     x, y, z = times(a, weight)
     xx, xy, xz, yy, yz, zz = matrix
     return xx + x * a[0], xy + x * a[1], xz + x * a[2], yy + y * a[1], yz + y * a[2], zz + z * a[2]
 
 
-@compiled
+@inlined
 def _solved(matrix: Symmetric, target: Vector) -> Vector:
     xx, xy, xz, yy, yz, zz = matrix
     a, b, c = (xx, xy, xz), (xy, yy, yz), (xz, yz, zz)
@@ -69,7 +69,7 @@ def _solved(matrix: Symmetric, target: Vector) -> Vector:
     )
 
 
-@compiled
+@inlined
 def _locate(
     poses: np.ndarray,
     seen: np.ndarray,
@@ -140,7 +140,7 @@ def _locate(
     return point, error, distance
 
 
-@compiled
+@inlined
 def _eliminate(
     hessian: np.ndarray, gradient: np.ndarray, links: np.ndarray, own: np.ndarray, spans: np.ndarray
 ) -> None:
@@ -170,7 +170,7 @@ def _eliminate(
             links[0, at] = links[1, at] = links[2, at] = 0.0
 
 
-@compiled
+@inlined
 def _link(
     links: np.ndarray,
     own: np.ndarray,

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ...geometry.vectors import compiled, dot, each_over, plus, row, times, turned, turned_back
+from ...compiling import compiled
+from ...geometry.vectors import dot, each_over, plus, row, times, turned
 from .rows import add_row, solid_row
+from .surfaces import unit_point
 from .unknowns import Solids
 
 
@@ -22,7 +24,7 @@ def void_terms(
     for solid, part in enumerate(solids.part):
         frame, planes, columns = solids.frames[solid], solids.planes[solid], solids.columns[solid] + np.arange(9)
         for index in range(starts[part], starts[part + 1]):
-            local = each_over(turned_back(frame, plus(row(points, index), row(frame, 3), -1.0)), row(frame, 4))
+            local = unit_point(frame, row(points, index))
             if max(abs(local[0]), abs(local[1]), abs(local[2])) > 1.05:
                 continue
             depth, way_out = np.inf, (0.0, 0.0, 0.0)
