@@ -25,6 +25,7 @@ SOME_FAILED = 3  # exit status; 1 is a batch that could not run, and 2 a usage e
 NO_HINTS = ("footage", "output", "progress")  # of `reconstruct`'s parameters, those that the batch sets itself
 
 Export = StrEnum("Export", ["blend", *(ending[1:] for ending in ENDINGS)])  # type: ignore[misc]  # from the one list
+EXPORT_HELP = f"Also export each take, as {', '.join(Export)}. Repeatable."
 
 
 class BatchLines(JsonLines):
@@ -77,7 +78,7 @@ def batch(
             "Default: FOLDER/hints.csv, if it exists.",
         ),
     ] = None,
-    export: Annotated[list[Export] | None, typer.Option(help="Also export each take like this. Repeatable.")] = None,
+    export: Annotated[list[Export] | None, typer.Option(metavar="FORMAT", help=EXPORT_HELP)] = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Clips at once. Default: what the cores and the memory allow.")
     ] = None,
@@ -112,7 +113,7 @@ def hint_columns() -> dict[str, Column]:
     from ..backend.batch.hints import Column
 
     return {
-        name.replace("_", "-"): Column(Path in get_args(kind), list in map(get_origin, get_args(kind)))
+        name.replace("_", "-"): Column(Path in get_args(kind), any(get_origin(each) is list for each in get_args(kind)))
         for name, kind in get_type_hints(reconstruct).items()
         if name not in (*NO_HINTS, "return")
     }

@@ -165,6 +165,7 @@ def test_a_rerun_does_only_what_has_changed_and_replaces_nothing_of_the_users(fi
     assert written == {file: file.stat().st_mtime_ns for file in output.glob("takes/**/*")}
 
     (output / "clips.csv").write_text("my remarks")
+    os.utime(clips / "=böx.mp4", (1, 1))
     make_scene(frame_count=4, size=(128, 96)).write_video(clips / "day 2" / "-lid.mov")
     status, _ = batch(clips, output, scheduler, "--export=glb")
     rows = table(output)

@@ -6,6 +6,7 @@ import os
 import unicodedata
 from dataclasses import replace
 from html.parser import HTMLParser
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
@@ -128,6 +129,19 @@ def test_a_clip_is_done_until_its_files_its_options_or_its_take_change(tmp_path)
         touch(layout.folder, "exports/a.glb")
         with pytest.raises(KinerigError, match="not as the batch wrote it"):
             work((".glb",))(bench=None)
+
+
+def test_a_take_that_the_user_has_corrected_is_kept_when_its_clip_is_redone(tmp_path):
+    touch(tmp_path, "a.mp4")
+    with open_layout(tmp_path / "out") as layout:
+        work = Work.of(layout, "a", tmp_path / "a.mp4", {"quality": ["best"]}, ())
+        touch(work.take, "stages/corrected/record.json")
+        Workspace(work.take).write_header(result="stages/corrected")
+        layout.store(layout.record("a"), Record("pictures", "draft", "draft", made="stages/first"))
+        answers = iter([("pictures", "best"), None, {}])
+        work(SimpleNamespace(run=lambda job: next(answers), notes=[]))
+        assert "replaced/1-a" in work.record().notes[0]
+    assert (tmp_path / "out/replaced/1-a/stages/corrected/record.json").exists()
 
 
 def test_an_output_is_refused_if_it_holds_other_files_or_another_batch_is_running(tmp_path):

@@ -1,4 +1,4 @@
-"""A runner's jobs that look at a clip or at its take."""
+"""What the table and the sheet say of a take."""
 
 from io import BytesIO
 from itertools import islice
@@ -8,7 +8,6 @@ from typing import Any
 from ..take.store import read_result
 from ..take.types import Take
 from ..terminal import KIND_NAMES, summarise
-from ..workspace import file_digest, stage_name
 from .layout import Layout
 from .runner import Listener, Note
 
@@ -17,15 +16,8 @@ THUMBNAIL_QUALITY = 70  # about 15 kB each, so that the sheet of a thousand can 
 SHOWN = 7 / 8  # of the way through a preview, where the joints have moved and the turntable is back near the front
 
 
-def footage_digest(footage: Path, _listener: Listener, _note: Note) -> str:
-    """Refuses what is no footage, before any take is touched."""
-    from ..footage.decode import open_source
-
-    return stage_name("footage", [file_digest(file) for file in open_source(footage).files])
-
-
 def describe(layout: Layout, name: str, _listener: Listener, _note: Note) -> dict[str, Any]:
-    """The take's cells in the table. Also writes its picture for the sheet."""
+    """A runner's job. Gives the take's cells in the table, and writes its picture for the sheet."""
     take = read_result(layout.take(name))
     layout.write(layout.thumbnail(name), _thumbnail(take.preview))
     doubts, confidence = take.assessment.doubts, take.assessment.confidence

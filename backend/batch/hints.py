@@ -12,6 +12,7 @@ import charset_normalizer
 
 from ..errors import KinerigError
 from .clips import folded, without_ending
+from .keys import Options
 
 CLIP = "clip"
 REMARKS = {"note", "notes", "comment", "comments"}  # columns that are the user's own
@@ -19,8 +20,6 @@ DELIMITERS = ",;\t"
 BETWEEN_VALUES = re.compile(r"\s*;\s*|(?<![,:\s])\s+(?![,:\s])")  # but not the spaces in "12, 340, 215"
 DECIMAL_COMMA = re.compile(r"\d+,\d+")
 AMOUNTS = {"focal", "length"}
-
-Options = dict[str, list[str | Path]]  # each option's values, by its name without the dashes
 
 
 @dataclass(frozen=True)

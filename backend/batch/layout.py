@@ -38,8 +38,10 @@ class Record:
     """Of one clip. Only the task that works on the clip writes it."""
 
     footage: str = ""  # digest of what its take is of
-    key: str = ""  # of the files and options that it was last finished with
-    result: str = ""  # of the take, which the rest is about
+    key: str = ""  # of the options, and of the sizes and times of the files, that it was last finished with
+    content: str = ""  # the same, with the files' content
+    made: str = ""  # the take's result as the batch made it
+    result: str = ""  # the one that the rest is about, which differs once the user has corrected the take
     facts: dict[str, Any] = field(default_factory=dict)  # by the table's columns
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0

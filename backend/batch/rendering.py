@@ -148,7 +148,7 @@ def _draw(cluster: Cluster, whole: _Render, front: _Front) -> None:
         fractions[number] = update.fraction
         report(sum(fractions) / len(ranges))
 
-    shares = [replace(whole, order=Share(**vars(whole.order) | {"wanted": each})) for each in ranges]
+    shares = [replace(whole, order=replace(Share(**vars(whole.order)), wanted=each)) for each in ranges]
     front.run(cluster, shares, hear)
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from ..errors import KinerigError
 from ..progress import Progress, Update
 from .clips import find_clips, name_takes
-from .hints import Column, Options, read_hints
+from .hints import Column, read_hints
+from .keys import Options
 from .layout import SHEET, TABLE, Layout, Memory, load, open_layout
 from .runner import Listener, Note
 from .summary import Row, Status, sheet, table
@@ -127,7 +128,7 @@ def _work_through(
 
 
 def _row(clip: str, work: Work, error: Exception | None = None) -> Row:
-    record, sentence = work.record(), " ".join(str(error or "").splitlines())
+    record, sentence = work.record(), " ".join(str(error or "").replace(str(work.footage), clip).splitlines())
     if record.key != work.key or not record.result:
         return Row(clip, work.name, None, sentence)
     made = [ending for ending, (result, _) in record.exports.items() if result == record.result]

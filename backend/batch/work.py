@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,13 +12,13 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from ..errors import KinerigError
-from ..take.store import VERSION, read_header
-from ..workspace import HARMLESS, LOCK, file_digest, stage_name
-from . import facts
-from .layout import OWN, Layout, Record, load
+from ..take.store import read_header
+from ..workspace import LOCK, file_digest
+from .facts import describe
+from .keys import Options, content_keys, quick_key
+from .layout import Layout, Record, load
 
 if TYPE_CHECKING:
-    from .hints import Options
     from .tasks import Bench
 
 LOCK_SECONDS = 20.0  # for the runner of a worker that has just died to let go of the take
@@ -36,13 +35,7 @@ class Work:
 
     @classmethod
     def of(cls, layout: Layout, name: str, footage: Path, options: Options, endings: tuple[str, ...]) -> Work:
-        """Sizes and times stand for the files' content, since reading a thousand clips would take minutes."""
-        files = _stamps(footage.parent if footage.suffix == ".json" else footage)
-        given = {
-            option: [_stamps(value) if isinstance(value, Path) else value for value in values]
-            for option, values in sorted(options.items())
-        }
-        return cls(layout, name, footage, options, endings, stage_name("clip", VERSION, files, given))
+        return cls(layout, name, footage, options, endings, quick_key(footage, options))
 
     @property
     def take(self) -> Path:
@@ -61,7 +54,7 @@ class Work:
         if record.key != self.key or not self._result():
             record = self._reconstruct(record, bench)
         if not self._is_described(record):  # also once the user has corrected the take, which then stays as it is
-            found = bench.run(partial(facts.describe, self.layout, self.name))
+            found = bench.run(partial(describe, self.layout, self.name))
             record = self._stored(replace(record, result=self._result(), facts=found))
         errors = []
         for ending in self._due_exports(record):
@@ -73,16 +66,21 @@ class Work:
             raise KinerigError(" ".join(errors))
 
     def _reconstruct(self, record: Record, bench: Bench) -> Record:
-        started, footage = time.monotonic(), bench.run(partial(facts.footage_digest, self.footage))
+        started, (footage, content) = time.monotonic(), bench.run(partial(content_keys, self.footage, self.options))
+        if content == record.content and self._result():  # the files were only copied or touched
+            return self._stored(replace(record, key=self.key))
         if (self.take / LOCK).exists():
             with suppress(Timeout), FileLock(self.take / LOCK, timeout=LOCK_SECONDS):
                 pass
-        if record.footage not in ("", footage) and self.take.exists():
-            bench.notes.append(f"The clip has changed, so its earlier take is now {self.layout.put_aside(self.take)}.")
-        record = self._stored(Record(footage, exports=record.exports))
+        is_corrected = record.made and self._result() not in ("", record.made)
+        if is_corrected or (record.footage not in ("", footage) and self.take.exists()):
+            cause = "had been corrected outside the batch" if is_corrected else "was of other footage"
+            bench.notes.append(f"The earlier take {cause}, so it is kept as {self.layout.put_aside(self.take)}.")
+        record = self._stored(Record(footage, made=record.made if self._result() else "", exports=record.exports))
         words = [f"--{option}={value}" for option, values in self.options.items() for value in values]
         bench.run(["reconstruct", *words, f"--output={self.take}", "--progress=json", "--", str(self.footage)])
-        return self._stored(replace(record, key=self.key, notes=bench.notes, seconds=time.monotonic() - started))
+        record = replace(record, key=self.key, content=content, made=self._result(), notes=bench.notes)
+        return self._stored(replace(record, seconds=time.monotonic() - started))
 
     def _export(self, ending: str, record: Record, bench: Bench) -> Record:
         """In a process of its own, since bpy and usd-core cannot share one."""
@@ -112,16 +110,3 @@ class Work:
     def _stored(self, record: Record) -> Record:
         self.layout.store(self.layout.record(self.name), record)
         return record
-
-
-def _stamps(path: Path) -> list[tuple[str, int, int]]:
-    """Of a file, or of those in a folder, other than a batch's and those that file browsers add."""
-    files, stamps = [], []
-    for folder, inner, names in os.walk(path):
-        inner[:] = [name for name in inner if not os.path.exists(os.path.join(folder, name, OWN))]
-        files += [os.path.join(folder, name) for name in names if not name.startswith(".") and name not in HARMLESS]
-    for file in sorted(files) or [str(path)]:
-        with suppress(OSError):
-            status = os.stat(file)
-            stamps.append((os.path.basename(file), status.st_size, status.st_mtime_ns))
-    return stamps
