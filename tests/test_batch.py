@@ -192,6 +192,12 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
         clusters.open_cluster(None, f"127.0.0.1:{deaf.getsockname()[1]}", 1, tmp_path, tmp_path, ignore).__enter__()
 
 
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:x", "127.0.0.1:99999", "http://127.0.0.1:1"])
+def test_a_malformed_address_is_refused(tmp_path, address):
+    with pytest.raises(KinerigError, match="not a scheduler's address"):
+        clusters.open_cluster(None, address, 1, tmp_path, tmp_path, ignore).__enter__()
+
+
 def test_a_split_video_is_the_unsplit_one_though_a_worker_dies(farm, tmp_path):
     farm.man()
     scene = make_scene(**SCENE)

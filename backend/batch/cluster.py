@@ -16,7 +16,8 @@ from uuid import uuid4
 import dask
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster, Security
+from distributed.comm import get_address_host_port, parse_address
 from distributed.system import MEMORY_LIMIT
 
 from ..errors import KinerigError
@@ -66,10 +67,10 @@ class Cluster:
 
     def check_workers(self) -> None:
         for worker, reason in self._client.run(unfitness, self._terms, on_error="return").items():
-            if isinstance(reason, ImportError | AttributeError):
-                reason = "does not have this Kinerig: install it on every machine"
-            if reason and not isinstance(reason, OSError):  # one that has just died does no harm
+            if isinstance(reason, str):
                 raise Unfit(f"The worker {worker} {reason}.")
+            if reason and not isinstance(reason, OSError):  # one that has just died does no harm
+                raise Unfit(f"The worker {worker} cannot load this Kinerig: install it on every machine.")
 
     def run(
         self, tasks: Sequence[Callable[[Bench], T]], listener: Callable[[int, Update], None]
@@ -172,12 +173,19 @@ def _local_client(workers: int, scratch: Path) -> Iterator[Client]:
 
 
 def _connect(address: str) -> Client:
+    """A client that fails for any reason but silence hangs as it is collected, so the address is checked first."""
+    try:
+        is_address = 0 < get_address_host_port(address)[1] < 1 << 16
+    except ValueError:
+        is_address = False
+    if not is_address:
+        raise KinerigError(f"{address!r} is not a scheduler's address, such as tcp://HOST:8786.")
+    if parse_address(address)[0] in ("tls", "wss") and not Security().tls_client_cert:
+        raise KinerigError(f"{address} needs a certificate: set distributed.comm.tls in Dask's configuration.")
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise KinerigError(f"No Dask scheduler answers at {address}.") from error
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise KinerigError(f"The scheduler {address!r} cannot be used: {str(error).rstrip('.')}.") from error
 
 
 @contextmanager
@@ -202,7 +210,7 @@ def _outcome(future: Future) -> Any:
     except (CancelledError, OSError) as error:
         raise _lost() from error
     except (ImportError, RuntimeError) as error:
-        raise Unfit(f"The scheduler or a worker cannot load Kinerig: install it on every machine ({error}).") from error
+        raise Unfit("The scheduler or a worker cannot load this Kinerig: install it on every machine.") from error
     if isinstance(outcome, Unfit):
         raise outcome
     return outcome
