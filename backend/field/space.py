@@ -11,7 +11,7 @@ from ..layers.view import View
 from ..raster.hash_grid import expanded, in_cube
 from ..raster.marching import measure_at
 
-PIXELS_PER_CELL, SIDES = 3.0, (32, 160)  # and the limits of the cells along a side
+PIXELS_PER_CELL, SIDES = 4.0, (32, 160)  # and the limits of the cells along a side
 STEP = 0.75  # a coarse step, in cells
 PAST_CENTRE = 0.5  # radii beyond the centre at which a ray's steps start to lengthen
 FURTHEST = 0.995  # of the way to infinity, in a ray's own measure

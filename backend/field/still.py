@@ -78,13 +78,16 @@ def _sweep(field: RadianceField, space: Space, thickest: Tensor, generator: torc
 
 
 def _inside_object(lessons: Sequence[Lesson], space: Space) -> Tensor:
-    """The middles of the cells in the hull that the object's masks leave."""
+    """Places in the hull that the object's masks leave, and just round it, where its foot stains the set."""
     labelled = [(lesson.view, lesson.labels) for lesson in lessons if lesson.labels is not None]
-    places = space.places(torch.arange(space.occupied.numel() if labelled else 0, device=space.occupied.device))
+    if not labelled:
+        return torch.zeros(0, 3)
+    places = space.places(torch.arange(space.occupied.numel(), device=space.occupied.device))
     points = space.world(places).astype(np.float32).reshape(-1, space.side, 3)
     within, beside = np.zeros((2, len(points), space.side), np.int16)
     for view, labels in labelled:
         landing = view.land(points)
         within += landing.read(labels == LABELS.index("object"))
         beside += landing.read(labels == LABELS.index("set"))
-    return places[torch.as_tensor((beside < MISTAKEN * within) & (2 * within > len(labelled))).view(-1)]
+    hull = torch.as_tensor((beside < MISTAKEN * within) & (2 * within > len(labelled))).view(space.occupied.shape)
+    return places[grown(hull, space.side // 64).view(-1)]

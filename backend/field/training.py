@@ -23,7 +23,7 @@ from .tracing import Query, Traced, trace
 WORK = 16_000, 100_000  # samples in a step, coarse and fine, from which the number of rays follows: one for 8 pixels
 
 FIRST_RAYS, MOST_RAYS = 512, 16_384
-TABLE_RATE, NETWORK_RATE, CODE_RATE, FALL = 8e-2, 5e-3, 3e-3, 0.05
+TABLE_RATE, NETWORK_RATE, CODE_RATE, FALL = 8e-2, 1e-2, 3e-3, 0.05
 COARSEST, CELLS_PER_PIXEL = 16, 1.5  # cells across the first level; and of the last, across a pixel where it is seen
 MOST_CELLS = 4096
 PIXELS_PER_ENTRY, ENTRIES = 16, (1 << 14, 1 << 18)  # of all the pictures together, for a level; and its limits
