@@ -15,7 +15,7 @@ from .clips import folded, without_ending
 from .keys import Options
 
 CLIP = "clip"
-REMARKS = {"note", "notes", "comment", "comments"}  # columns that are the user's own
+REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}  # columns that are the user's own
 DELIMITERS = ",;\t"
 BETWEEN_VALUES = re.compile(r"\s*;\s*|(?<![,:\s])\s+(?![,:\s])")  # but not the spaces in "12, 340, 215"
 DECIMAL_COMMA = re.compile(r"\d+,\d+")

@@ -72,10 +72,10 @@ class Bench:
 
 
 def perform(task: Callable[[Bench], T], terms: Terms, number: int) -> T | Exception:
-    """A foreseen error is returned, since Dask would log a traceback for one that is raised."""
+    """An error is returned, so that it is not mistaken for one of the cluster's own."""
     if reason := unfitness(terms):  # it may have joined since the run began
         return Unfit(f"The worker {get_worker().address} {reason}.")
     try:
         return task(Bench(terms, number))
-    except (KinerigError, OSError) as error:
+    except Exception as error:
         return error
