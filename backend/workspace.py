@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,8 @@ from filelock import FileLock, Timeout
 
 from .errors import KinerigError
 from .folders import make_folder, remove_if_empty
-from .take.records import inside, write_record
+from .take.files import check_links, inside, read_json
+from .take.records import write_record
 from .take.store import FORMAT, HEADER, KINDS, VERSION, AnyTake, read_header
 
 PREVIEW = "preview.mp4"
@@ -51,11 +53,13 @@ class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.stages = inside(folder, STAGES)
-        self.scratch = inside(folder, SCRATCH)
+        # A name of its own, since what an earlier job or the take's sender left there may refuse to go.
+        self.scratch = inside(folder, SCRATCH) / secrets.token_hex(4)
         self.used: set[Path] = set()
         self.added: set[Path] = set()
 
     def has(self, name: str) -> bool:
+        check_links(self.folder, self.stages / name)
         files = _manifest(self.stages / name)
         return bool(files) and all((self.stages / name / file).is_file() for file in files)
 
@@ -95,14 +99,14 @@ class Workspace:
         """Make `take` the result, and drop the stages that it does not rest on."""
         result = self.stage(name, lambda folder: write_record(folder, take, self.folder))
         self.check_preview()
-        self.scratch.mkdir(exist_ok=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(preview, self.scratch / PREVIEW).replace(self.folder / PREVIEW)
         subject = KINDS[type(take)].subject
         self.write_header(result=f"{STAGES}/{result.name}", subject=subject, preview=file_digest(preview))
         self.drop_others("*")
 
     def write_header(self, **entries: str) -> None:
-        self.scratch.mkdir(exist_ok=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
         header = {"format": FORMAT, "version": VERSION} | entries
         (self.scratch / HEADER).write_text(json.dumps(header, indent=1), encoding="utf-8")
         (self.scratch / HEADER).replace(self.folder / HEADER)
@@ -117,7 +121,7 @@ class Workspace:
         # A run killed while publishing leaves a preview that only its stage knows of.
         known = [_manifest(stage).get(PREVIEW) for stage in self.stages.glob("*")]
         known.append((read_header(self.folder) or {}).get("preview"))
-        if preview.exists() and file_digest(preview) not in known:
+        if preview.exists() and not (preview.is_file() and file_digest(preview) in known):
             raise KinerigError(f"{preview} is not the preview that Kinerig wrote: move it, so that it is not replaced.")
 
 
@@ -135,9 +139,10 @@ def open_workspace(folder: Path, wait: bool = False) -> Iterator[Workspace]:
         lock.acquire(blocking=wait)
     except Timeout:
         raise KinerigError(f"Another job is already working on {folder}.") from None
-    is_new, leave_no_trace = read_header(folder) is None, False
+    is_new = leave_no_trace = False
     try:
-        shutil.rmtree(workspace.scratch, ignore_errors=True)
+        is_new = read_header(folder) is None
+        shutil.rmtree(workspace.scratch.parent, ignore_errors=True)
         if is_new:
             workspace.write_header()
         yield workspace
@@ -147,7 +152,7 @@ def open_workspace(folder: Path, wait: bool = False) -> Iterator[Workspace]:
             (folder / HEADER).unlink()
         raise
     finally:
-        shutil.rmtree(workspace.scratch, ignore_errors=True)
+        shutil.rmtree(workspace.scratch.parent, ignore_errors=True)
         lock.release()
         if leave_no_trace:
             (folder / LOCK).unlink(missing_ok=True)
@@ -166,7 +171,7 @@ def _check_output(folder: Path) -> None:
 
 def _manifest(stage: Path) -> dict[str, str]:
     try:
-        return dict(json.loads((stage / MANIFEST).read_bytes()))
+        return {str(file): digest for file, digest in dict(read_json(stage / MANIFEST)).items()}
     except (OSError, ValueError, TypeError):
         return {}
 

@@ -54,7 +54,7 @@ def stored(path, tmp_path):
 @pytest.mark.parametrize("matrix", [Colorspace.ITU601, Colorspace.ITU709])
 def test_colours_survive_each_range_matrix_and_depth(tmp_path, pixels, levels, matrix):
     video = write_video(tmp_path / "a.mp4", [marked()] * 2, pixels=pixels, colorspace=matrix, color_range=levels)
-    assert stored(video, tmp_path).rgb(1)[40, 60] == pytest.approx(ORANGE, abs=4)
+    assert stored(video, tmp_path).rgb(1)[40, 60].tolist() == pytest.approx(ORANGE, abs=4)
 
 
 @pytest.mark.parametrize(("transfer", "paper"), [(18, 191), (16, 148)])
@@ -63,7 +63,7 @@ def test_hdr_paper_is_light_and_colours_regain_their_saturation(tmp_path, transf
     picture[32:] = (paper, paper - 30, paper - 30)
     tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
     shown = displayed_picture(open_source(write_video(tmp_path / "a.mp4", [picture] * 2, pixels="yuv420p10le", **tags)))
-    assert shown[8, 48] == pytest.approx((205,) * 3, abs=6)
+    assert shown[8, 48].tolist() == pytest.approx((205,) * 3, abs=6)
     assert int(shown[56, 48, 0]) - int(shown[56, 48, 1]) > 60
 
 

@@ -10,15 +10,29 @@ from kinerig.backend.progress import Progress
 from kinerig.backend.take.store import read_take
 from kinerig.backend.take.types import Clip, Take
 from kinerig.backend.workspace import open_workspace, stage_name
+from PIL import Image
 from scenes import make_scene
+
+LABELS = ("one", "two", "painted")
+
+
+def paint(file, label):
+    """A picture whose width tells the label."""
+    Image.new("RGB", (LABELS.index(label) + 1, 1)).save(file)
+
+
+def label_of(file):
+    with Image.open(file) as image:
+        return LABELS[image.width - 1]
 
 
 def publish(folder, label):
     """Stores the true take of a scene, with a texture and a preview that hold `label`."""
 
     def write(draft):
-        for name in ("texture.png", "preview.mp4", "00000.jpg"):
-            (draft / name).write_text(label)
+        for name in ("texture.png", "00000.jpg"):
+            paint(draft / name, label)
+        (draft / "preview.mp4").write_text(label)
 
     scene = make_scene()
     with open_workspace(folder) as workspace:
@@ -39,7 +53,7 @@ def test_a_take_comes_back_as_written_after_being_moved(tmp_path):
     written = publish(tmp_path / "a", "one")
     take = read_take((tmp_path / "a").rename(tmp_path / "b"))
     assert take.clip == written.clip
-    assert take.texture.read_text() == take.preview.read_text() == "one"
+    assert label_of(take.texture) == take.preview.read_text() == "one"
     assert take.skeleton.joints[0].kind == "hinge"
     assert np.array_equal(take.skeleton.world_from_rest(), written.skeleton.world_from_rest())
     assert np.array_equal(take.surface.quads, written.surface.quads)
@@ -55,7 +69,7 @@ def test_reading_a_take_needs_only_numpy():
 
 def test_stale_stages_go_but_what_the_user_added_or_changed_stays(tmp_path):
     first = publish(tmp_path, "one")
-    first.texture.write_text("painted")
+    paint(first.texture, "painted")
     mine = [tmp_path / "scene.blend", tmp_path / "stages" / "notes.txt", first.frames / "notes.txt"]
     for file in mine:
         file.write_text("mine")
@@ -65,7 +79,7 @@ def test_stale_stages_go_but_what_the_user_added_or_changed_stays(tmp_path):
     assert len(list(tmp_path.glob("stages/result-*"))) == 1
 
     publish(tmp_path, "one")
-    assert read_take(tmp_path).texture.read_text() == "painted"
+    assert label_of(read_take(tmp_path).texture) == "painted"
     assert [file.read_text() for file in mine] == ["mine"] * 3
     assert (backup / "00000.jpg").exists()
 
@@ -75,7 +89,7 @@ def test_a_lost_file_is_made_again(tmp_path):
     with pytest.raises(KinerigError, match="lost its texture"):
         read_take(tmp_path)
     publish(tmp_path, "one")
-    assert read_take(tmp_path).texture.read_text() == "one"
+    assert label_of(read_take(tmp_path).texture) == "one"
 
 
 def test_the_users_own_files_are_never_replaced(tmp_path):

@@ -1,7 +1,7 @@
 """Other tools' cameras: NeRF and nerfstudio transforms.json, and COLMAP models."""
 
-import json
 import math
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +14,9 @@ from natsort import natsorted
 
 from ..colmap import pycolmap
 from ..errors import KinerigError
+from ..limits import LARGEST_TEXT, LONGEST_SIDE, check_bytes
+from ..take.checker import LARGEST, SMALLEST
+from ..take.files import read_json
 from ..take.types import Cameras
 from .images import ENDINGS, NATURAL, bare_name, in_frame_order
 from .lens import Distortion
@@ -23,7 +26,9 @@ Size = tuple[int, int]
 OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])
 SHAPE_TOLERANCE = 0.02  # share by which rounding a scaled picture's sides may change its aspect
 ROTATION_TOLERANCE = 0.02  # passes a rotation printed with two or three decimals
+NARROWEST = 1e-6  # radians of a view; exporters stand in for an orthographic camera with a very long lens
 TIME_TOLERANCE = 1e-4  # of the clip: passes a last time that was summed in single precision
+NO_NUMBER = (TypeError, ValueError, OverflowError)  # what `float` raises
 PINHOLE_MODELS = ("SIMPLE_PINHOLE", "PINHOLE")
 RADIAL_MODELS = ("SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV")
 
@@ -48,7 +53,7 @@ def read_views(path: Path, size: Size) -> list[View]:
 
 
 def _time(path: Path, entry: dict[str, Any]) -> float:
-    with suppress(TypeError, ValueError):
+    with suppress(*NO_NUMBER):
         if -TIME_TOLERANCE <= (time := float(entry.get("time", 0))) <= 1 + TIME_TOLERANCE:
             return time
     raise KinerigError(
@@ -101,7 +106,7 @@ def named_images(path: Path) -> tuple[list[Path], list[str]]:
 def _image(transforms: Path, name: str) -> Path | None:
     stated = transforms.parent / name.replace("\\", "/")
     # NeRF's own files leave the ending out.
-    return next((file for ending in ("", *ENDINGS) if (file := Path(f"{stated}{ending}")).is_file()), None)
+    return next((file for ending in ("", *ENDINGS) if os.path.isfile(file := Path(f"{stated}{ending}"))), None)
 
 
 def _entries(path: Path) -> list[dict[str, Any]]:
@@ -114,8 +119,9 @@ def _entries(path: Path) -> list[dict[str, Any]]:
 
 def _listed_entries(path: Path) -> list[dict[str, Any]]:
     """Each frame's entry, with the file's shared values filled in."""
+    check_bytes(path, LARGEST_TEXT)
     try:
-        document = json.loads(path.read_bytes())
+        document = read_json(path)
     except ValueError as error:
         raise KinerigError(f"{path} is not valid JSON: {error}.") from error
     listed = document.get("frames") if isinstance(document, dict) else None
@@ -144,10 +150,10 @@ def _transforms_views(path: Path, entries: list[dict[str, Any]], size: Size) -> 
 def _transforms_view(entry: dict[str, Any], footage_size: Size) -> View:
     """A ValueError's text completes a sentence about the entry."""
 
-    def number(key: str, default: float, low: float = -math.inf, high: float = math.inf) -> float:
+    def number(key: str, default: float, low: float = -LARGEST, high: float = LARGEST) -> float:
         try:
             value = float(entry.get(key, default))
-        except (TypeError, ValueError):
+        except NO_NUMBER:
             value = math.nan
         if key in entry and not low < value < high:
             raise ValueError(f"has an impossible {key}: {entry[key]!r}")
@@ -155,10 +161,12 @@ def _transforms_view(entry: dict[str, Any], footage_size: Size) -> View:
 
     def focal(axis: str, side: int) -> float:
         if f"fl_{axis}" in entry:
-            return number(f"fl_{axis}", 0, low=0)
-        return side / 2 / math.tan(number(f"camera_angle_{axis}", math.nan, low=0, high=math.pi) / 2)
+            return number(f"fl_{axis}", 0, low=SMALLEST)
+        return side / 2 / math.tan(number(f"camera_angle_{axis}", math.nan, low=NARROWEST, high=math.pi) / 2)
 
-    size = round(number("w", footage_size[0], low=1)), round(number("h", footage_size[1], low=1))
+    size = round(number("w", footage_size[0], 1, math.inf)), round(number("h", footage_size[1], 1, math.inf))
+    if max(size) > LONGEST_SIDE:
+        raise ValueError(f"is for a picture of {size[0]:g}x{size[1]:g}, which is outside the limits")
     stated = [length for length in (focal("x", size[0]), focal("y", size[1])) if not math.isnan(length)]
     if not stated:
         raise ValueError("has no focal length: it needs fl_x or camera_angle_x")
@@ -180,9 +188,9 @@ def _transforms_view(entry: dict[str, Any], footage_size: Size) -> View:
 def _rigid(rows: Any) -> np.ndarray:
     try:
         matrix = np.array(rows, dtype=float)
-    except (TypeError, ValueError):
+    except NO_NUMBER:
         matrix = np.empty(0)
-    if matrix.shape not in ((4, 4), (3, 4)) or not np.isfinite(matrix).all():
+    if matrix.shape not in ((4, 4), (3, 4)) or not (np.abs(matrix) < LARGEST).all():
         raise ValueError("has no transform_matrix of 4 by 4 numbers")
     # Exporters pass on the scale of a Blender camera, which changes nothing that it sees.
     left, scales, right = np.linalg.svd(matrix[:3, :3])
@@ -200,9 +208,13 @@ def _colmap_views(path: Path) -> list[View]:
     if folder is None:
         raise KinerigError(f"{path} is not a COLMAP model: it has no cameras.bin or cameras.txt.")
     try:
-        model = pycolmap.Reconstruction(folder)
-    except (ValueError, RuntimeError, IndexError, MemoryError) as error:
+        return natsorted(_model_views(folder), key=lambda view: view.name, alg=NATURAL)
+    except (ValueError, RuntimeError, LookupError, MemoryError) as error:
         raise KinerigError(f"The COLMAP model in {folder} is damaged or lacks a file.") from error
+
+
+def _model_views(folder: Path) -> list[View]:
+    model = pycolmap.Reconstruction(folder)
     views, names = [], {} if (folder / "images.bin").is_file() else _text_names(folder / "images.txt")
     for image in (image for image in model.images.values() if image.has_pose):
         camera = model.cameras[image.camera_id]
@@ -212,11 +224,13 @@ def _colmap_views(path: Path) -> list[View]:
         is_pinhole = name in PINHOLE_MODELS + RADIAL_MODELS and not camera.params[camera.extra_params_idxs()].any()
         distortion = None if is_pinhole else Distortion(name, tuple(camera.params.tolist()), size)
         lens = (camera.focal_length_x, camera.focal_length_y, camera.principal_point_x, camera.principal_point_y)
-        pose = np.vstack([image.cam_from_world().inverse().matrix(), (0, 0, 0, 1)])
+        if not (min(*size, *lens[:2]) > SMALLEST and (np.abs([*size, *camera.params]) < LARGEST).all()):
+            raise KinerigError(f"In the COLMAP model in {folder}, camera {image.camera_id} has an impossible lens.")
+        pose = _rigid(image.cam_from_world().inverse().matrix())
         views.append(View(names.get(image.image_id, image.name), pose, lens, size, distortion))
     if not views:
         raise KinerigError(f"The COLMAP model in {folder} has no posed images.")
-    return natsorted(views, key=lambda view: view.name, alg=NATURAL)
+    return views
 
 
 def _text_names(file: Path) -> dict[int, str]:

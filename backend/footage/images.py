@@ -1,6 +1,7 @@
 """Image files: finding them, opening them upright, and a sequence of them as footage."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from io import BytesIO
@@ -10,12 +11,17 @@ import numpy as np
 from natsort import natsorted, ns
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from ..errors import KinerigError
+from ..errors import KinerigError, sentence_for
+from ..limits import LARGEST_IMAGE, check_bytes, check_pixels, check_source_frames, too_many_pixels
 from ..take.words import plausible_focal
 
 ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 NATURAL = ns.PATH | ns.IGNORECASE  # 2.png before 10.png
 SEQUENCE_FPS = 30.0
+# Pillow goes by a file's content, and for some other formats it would start Ghostscript.
+FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF")
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # it starts below the stated limit
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -34,12 +40,24 @@ def list_images(folder: Path) -> list[Path]:
 def open_image(path: Path) -> Image.Image:
     """Loaded, and turned as its EXIF says."""
     try:
-        with Image.open(path) as image:
+        check_bytes(path, LARGEST_IMAGE)
+        with Image.open(path, formats=FORMATS) as image:
+            check_pixels(path, image.size)
             image.load()
+            image.getexif().get_ifd(ExifTags.IFD.Exif)  # kept from now on; a TIFF of several pages reads it late
             ImageOps.exif_transpose(image, in_place=True)
             return image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise too_many_pixels(path) from error
+    except PermissionError as error:
+        raise KinerigError(sentence_for(error)) from error
+    except (OSError, SyntaxError, ValueError) as error:
         raise KinerigError(f"{path} is not an image, or is damaged.") from error
+
+
+def as_text(name: str) -> str:
+    """A file's name may hold bytes that are no characters, which Blender refuses."""
+    return name.encode(errors="replace").decode()
 
 
 def bare_name(path: str | Path) -> str:
@@ -72,7 +90,8 @@ class ImageSequence:
 
     def __init__(self, path: Path, files: list[Path], missing: Sequence[str] = ()) -> None:
         self.path, self.files, self.expected_count, self.missing = path, files, len(files), missing
-        self.name = (path if path.is_dir() else path.parent).resolve().name
+        check_source_frames(path, len(files))
+        self.name = as_text((path if path.is_dir() else path.parent).resolve().name)
         self.names = tuple(bare_name(file) for file in files)
         first = open_image(files[0])
         self.size, self.focal = first.size, _stated_focal(first)

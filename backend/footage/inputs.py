@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import KinerigError
+from ..limits import MOST_FRAMES
 from ..take.hints import Hints
 from ..take.types import Cameras
 from .box import Box, check_box
@@ -72,6 +73,9 @@ def open_inputs(request: Request) -> Inputs:
     camera_file = request.cameras or (request.footage if names_images(request.footage) else None)
     _check_agreement(replace(request, cameras=camera_file))
     source, hints = open_source(request.footage), request.hints
+    used = slice(hints.frames[0], hints.frames[1] + 1) if hints.frames else WHOLE_CLIP
+    if (count := len(range(source.expected_count)[used])) > MOST_FRAMES:
+        raise KinerigError(f"{count:,} frames are more than the limit of {MOST_FRAMES:,}: choose a range of them.")
     if request.box:
         check_box(request.box, source.size)
     check_places(hints, source.size, source.expected_count)
@@ -84,7 +88,6 @@ def open_inputs(request: Request) -> Inputs:
     if {len(distortions), len(masks), len(depths)} - {0, source.expected_count}:
         _check_counts(source, count_frames(source), distortions, masks, depths)
 
-    used = slice(hints.frames[0], hints.frames[1] + 1) if hints.frames else WHOLE_CLIP
     cameras = cameras and replace(cameras, world_from_camera=cameras.world_from_camera[used], lens=cameras.lens[used])
     stored = stored_hints(hints, source.size, stored_size(source.size), distortions[used])
     return Inputs(request, source, used, cameras, distortions[used], masks[used], depths[used], stored)

@@ -12,8 +12,10 @@ from av.container import InputContainer
 from av.video.reformatter import Interpolation
 
 from ..errors import KinerigError
+from ..limits import LARGEST_VIDEO, check_bytes, check_pixels, check_source_frames
 from ..take.words import numbers_in, plausible_focal
 from .colour import to_srgb
+from .images import as_text
 from .quicktime import track_values
 
 # The quick conversion is a level or two too dark, and repeats each colour sample instead of interpolating.
@@ -31,8 +33,11 @@ class Video:
     missing: tuple[str, ...] = ()
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name, self.files = path, path.stem, [path]
+        self.path, self.name, self.files = path, as_text(path.stem), [path]
+        check_bytes(path, LARGEST_VIDEO)
         with self._opened() as (container, stream):
+            check_pixels(path, (stream.width, stream.height))
+            check_source_frames(path, stream.frames)
             packets = self._survey(container, stream)
             self.expected_count = len(packets)
             self.fps = _mean_rate([time for time in packets if time is not None], float(stream.guessed_rate or 25))
@@ -41,6 +46,7 @@ class Video:
             if first is None:
                 raise KinerigError(f"{path} holds no frames.")
             width, height = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
+            check_pixels(path, (width, height))
             self.focal = _stated_focal(path, container)
         self._transposed, self._steps = _orientation(first)
         self.size = (height, width) if self._transposed else (width, height)
@@ -102,6 +108,7 @@ class Video:
             end = max(end, (time or 0) + float((packet.duration or 0) * packet.time_base))
             if packet.stream is stream and not packet.is_discard:
                 times.append(time)
+                check_source_frames(self.path, len(times))
         stated = (container.duration or 0) / av.time_base
         if ends_mid_packet or ("matroska" in container.format.name and end < stated - MISSING_TIME):
             raise self._cut_short()

@@ -1,18 +1,20 @@
 """Fetching a pretrained model. This loads no torch, so a missing network is reported at once."""
 
+import errno
 import json
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
 
-from ..errors import KinerigError
+from ..errors import DISK_FULL, KinerigError, sentence_for
 
 SAM = "facebook/sam2.1-hiera-tiny"
 DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
 FILES = ["config.json", "model.safetensors"]
 MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # ImageNet's, for both models
 PATIENCE = 5  # seconds for the hub to answer
+UNWRITABLE = (*DISK_FULL, errno.EACCES, errno.EROFS)
 
 
 def model_folder(name: str) -> Path:
@@ -24,6 +26,8 @@ def model_folder(name: str) -> Path:
             huggingface_hub.model_info(name, timeout=PATIENCE)
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES, local_files_only=is_here))
     except Exception as error:  # the hub lets its HTTP client's own errors through
+        if isinstance(error, OSError) and error.errno in UNWRITABLE:
+            raise KinerigError(f"The model {name} could not be stored. {sentence_for(error)}") from error
         raise KinerigError(
             f"The model {name} could not be downloaded ({type(error).__name__}): "
             "the first run needs the network, unless you give masks."

@@ -1,23 +1,30 @@
 """Dataclasses on disk: the structure in JSON, the arrays in an npz beside it.
 
 Reading follows the type that the caller asks for, so a file never chooses what gets built.
+Each dataclass is then checked against its layout.
 """
 
 import json
-import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
-from ..errors import KinerigError
+from ..errors import KinerigError, sentence_for
+from .files import inside, read_json
+from .layouts import check
 
 T = TypeVar("T")
 
 STRUCTURE, ARRAYS = "record.json", "arrays.npz"
+# What an archive may unpack to: masks shrink a thousandfold, and other arrays hardly at all.
+ALLOWANCE, SHRINKAGE = 2**29, 20  # bytes, and times its own size
+LONGEST_CAUSE = 100  # characters; it may quote the file
 
 
 def write_record(folder: Path, value: object, take: Path) -> None:
@@ -42,23 +49,44 @@ def write_record(folder: Path, value: object, take: Path) -> None:
     np.savez_compressed(folder / ARRAYS, **arrays)
 
 
-def read_record(folder: Path, kind: type[T], take: Path) -> T:
+def read_record(folder: Path, kind: type[T], take: Path, sizes: Mapping[str, int] = {}) -> T:
+    """`sizes` has the "frames", "width" and "height" of the stored footage, for a record that must fit it."""
+    folder, take = folder.absolute(), take.absolute()
+    with open_arrays(inside(take, folder / ARRAYS)) as array:
+        return _decode(read_json(inside(take, folder / STRUCTURE)), kind, array, take, sizes)
+
+
+@contextmanager
+def open_arrays(file: Path) -> Iterator[Callable[[str], np.ndarray]]:
+    """Gives a function that reads each array of an npz once, by name. Whatever goes wrong means that it is damaged."""
     try:
-        structure = json.loads(inside(take, folder / STRUCTURE).read_bytes())
-        with inside(take, folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            return _decode(structure, kind, arrays, take)
-    except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError, BadZipFile, zlib.error) as error:
-        raise KinerigError(f"The take is damaged: delete {folder} and reconstruct again.") from error
+        if not file.is_file():
+            raise ValueError(f"{file.name} is missing")
+        with ZipFile(file) as archive:
+            unread = {member.filename: member for member in archive.infolist()}
+            if sum(member.file_size for member in unread.values()) > ALLOWANCE + SHRINKAGE * file.stat().st_size:
+                raise ValueError("its arrays would unpack to far more than a take holds")
+            # Python unpacks the other methods without regard to the stated size.
+            if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in unread.values()):
+                raise ValueError("its arrays are packed in an unknown way")
+
+            def array(name: str) -> np.ndarray:
+                with archive.open(unread.pop(f"{name}.npy")) as member:
+                    return np.lib.format.read_array(member, allow_pickle=False)
+
+            yield array
+    except KinerigError:
+        raise
+    except PermissionError as error:
+        raise KinerigError(sentence_for(error)) from error
+    except Exception as error:  # zipfile and numpy raise a dozen kinds, from RuntimeError to tokenize's own
+        cause = " ".join(str(error).split())[:LONGEST_CAUSE]
+        raise KinerigError(f"The take is damaged ({cause}): delete {file.parent} and reconstruct again.") from error
 
 
-def inside(take: Path, path: Path | str) -> Path:
-    """`path` within `take`. Takes get passed around, and one must not pull a private file into an export."""
-    if not (take / path).resolve().is_relative_to(take.resolve()):
-        raise KinerigError(f"The take {take} names a file outside itself ({path}).")
-    return take / path
-
-
-def _decode(stored: Any, kind: Any, arrays: Any, take: Path) -> Any:
+def _decode(
+    stored: Any, kind: Any, array: Callable[[str], np.ndarray], take: Path, sizes: Mapping[str, int] = {}
+) -> Any:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if origin in (Union, UnionType):
         if stored is None and NoneType in arguments:
@@ -68,17 +96,24 @@ def _decode(stored: Any, kind: Any, arrays: Any, take: Path) -> Any:
             each for each in arguments if not is_dataclass(each) or set(stored) <= {f.name for f in fields(each)}
         )
         (present,) = (option for option in options if option is not NoneType)
-        return _decode(stored, present, arrays, take)
+        return _decode(stored, present, array, take, sizes)
     if origin is Literal:
         return arguments[arguments.index(stored)]
     if origin in (tuple, list):
         kinds = arguments[:1] * len(stored) if origin is list or arguments[-1] is ... else arguments
-        return origin(_decode(item, each, arrays, take) for item, each in zip(stored, kinds, strict=True))
+        return origin(_decode(item, each, array, take) for item, each in zip(stored, kinds, strict=True))
     if origin is np.ndarray:
-        return arrays[stored]
+        return array(stored)
     if origin is Path:
-        return inside(take, stored)
+        return inside(take, _decode(stored, str, array, take))
     if is_dataclass(origin):
         hints = get_type_hints(kind)
-        return kind(**{name: _decode(item, hints[name], arrays, take) for name, item in dict(stored).items()})
-    return None if kind is NoneType else kind(stored)
+        record = kind(**{name: _decode(item, hints[name], array, take) for name, item in dict(stored).items()})
+        check(record, sizes)
+        return record
+    if kind is NoneType:
+        return None
+    # Neither a command line nor Blender can take text with a null in it.
+    if not isinstance(stored, str if kind is str else int | float) or "\0" in str(stored):
+        raise ValueError(f"{stored!r} is no {kind.__name__}")
+    return kind(stored)

@@ -1,13 +1,13 @@
 """Reading a take, and its header. docs/take-format.md describes the folder."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import KinerigError
+from ..errors import KinerigError, sentence_for
 from .capture import Capture
+from .files import check_frames, check_texture, inside, read_json
 from .hints import Subject
-from .records import inside, read_record
+from .records import read_record
 from .soft import SoftTake
 from .types import Take
 
@@ -33,11 +33,11 @@ KINDS: dict[type[AnyTake], Kind] = {
 def read_header(folder: Path) -> dict[str, Any] | None:
     """None where the folder is not a take."""
     try:
-        header = json.loads((folder / HEADER).read_bytes())
+        header = read_json(inside(folder, HEADER))
         if header["format"] != FORMAT:
             return None
         version = header["version"]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         return None
     if version != VERSION:
         raise KinerigError(
@@ -60,13 +60,17 @@ def read_result(folder: Path) -> AnyTake:
     header = read_header(folder)
     if header is None:
         raise KinerigError(f"{folder} is not a take: it has no {HEADER} written by Kinerig.")
-    if not isinstance(header.get("result"), str):
+    if not isinstance(header.get("result"), str) or not header["result"].isprintable():
         raise KinerigError(f"The take {folder} is not finished: run the same reconstruction again to resume it.")
-    kind = next((each for each in KINDS if KINDS[each].subject == header.get("subject")), Take)
+    subject = header.get("subject", "rig")
+    kind = next((each for each in KINDS if KINDS[each].subject == subject), None)
+    if kind is None:
+        raise KinerigError(f"{folder} is a take of the kind {subject!r}, which is new to this Kinerig: update Kinerig.")
     take: AnyTake = read_record(inside(folder, header["result"]), kind, folder)
-    if isinstance(take, Take) and not take.texture.is_file():
-        raise KinerigError(f"The take has lost its texture, {take.texture}: reconstruct again to restore it.")
-    # Blender and the preview follow these by their numbers, so each could lead out as well.
-    for frame in take.frames.glob("*.jpg"):
-        inside(folder, frame)
+    try:
+        if isinstance(take, Take):
+            check_texture(take.texture)
+        check_frames(folder, take.frames)
+    except OSError as error:
+        raise KinerigError(sentence_for(error)) from error
     return take

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from ..errors import KinerigError
+from ..limits import MOST_JOINTS, MOST_SOURCE_FRAMES
 from .hints import Click, EditAction, Hints, JointEdit, Recipe
 
 PLAIN_EDITS = ("hinge", "slide", "free", "flip", "remove")
@@ -105,9 +106,9 @@ def plausible_focal(millimetres: float) -> float | None:
 
 
 def _parse_joint(number: str, edit: str) -> int:
-    if not number.isdecimal() or int(number) < 1:
+    if not number.isdecimal() or not 1 <= float(number) <= MOST_JOINTS:
         raise KinerigError(f"The edit {edit!r} does not start with a joint's number, counted from 1.")
-    return int(number) - 1
+    return int(float(number)) - 1
 
 
 def _parse_line(text: str) -> tuple[Click, Click]:
@@ -136,7 +137,7 @@ def _parse_amount(text: str, name: str, bounds: tuple[float, float], unit: str) 
 
 
 def _is_frame(number: float) -> bool:
-    return number >= 0 and number.is_integer()
+    return 0 <= number <= MOST_SOURCE_FRAMES and number.is_integer()
 
 
 def _text(*numbers: float) -> str:

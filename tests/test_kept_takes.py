@@ -1,0 +1,39 @@
+"""A take of every kind and every released version is whole, and exports. test_addon_kept_takes.py imports them."""
+
+import json
+
+import pytest
+import trimesh
+from kept_takes import NAMES, unpacked
+from kinerig.backend.footage.types import Masks, Tracks
+from kinerig.backend.take.records import read_record
+from kinerig.backend.take.store import VERSION, read_result
+from kinerig.backend.take.types import Take
+from kinerig.backend.workspace import MANIFEST, file_digest, open_workspace
+from test_cli import kinerig
+
+ENDINGS = {"rig": (".glb", ".ply"), "soft": (".blend",), "capture": (".ply",)}
+
+
+def test_this_version_has_its_takes():
+    assert {f"{kind}-{VERSION}" for kind in ENDINGS} <= set(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_kept_take_opens_whole_and_exports(tmp_path, name):
+    folder = unpacked(name, tmp_path / "take")
+    take = read_result(folder)
+    for manifest in folder.glob(f"stages/*/{MANIFEST}"):
+        assert all(file_digest(manifest.parent / file) == own for file, own in json.loads(manifest.read_text()).items())
+    with open_workspace(folder) as workspace:
+        workspace.check_preview()
+    if sources := getattr(take, "sources", None):
+        assert read_record(sources.masks, Masks, folder).subject.any()
+        assert read_record(sources.tracks, Tracks, folder).on_subject.any()
+    for ending in ENDINGS[name.partition("-")[0]]:
+        ended = kinerig("export", folder, tmp_path / f"out{ending}")
+        assert ended.returncode == 0, ended.stderr
+        assert (tmp_path / f"out{ending}").stat().st_size > 10_000
+    if isinstance(take, Take):
+        assert [joint.kind for joint in take.skeleton.joints] == ["hinge"]
+        assert len(trimesh.load_mesh(tmp_path / "out.glb").faces) == 2 * len(take.surface.quads)
