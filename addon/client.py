@@ -1,6 +1,7 @@
 """The backend's command line, as jobs. Needs no bpy."""
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,19 +53,19 @@ class Backend:
         words = [f"--{name}={value}" for name, value in values.items() if value]
         words += [f"--{name}" for name, is_on in switches.items() if is_on]
         words += [f"--pass={name}" for name in delivery.passes]
-        answer = messages((yield from self.call("-m", "kinerig", "render", *words, "--", take)), "files")[-1]
+        *_, answer = messages((yield from self.call("-m", "kinerig", "render", *words, "--", take)), "files")
         return Rendered(tuple(map(Path, answer["files"])), answer["pictures"], answer["reused"])
 
     def measure(self, footage: Path) -> Job[tuple[int, tuple[int, int]]]:
         """The number of frames and their size as displayed. Blender's own count trusts the file's header."""
-        answer = messages((yield from self.call("-c", MEASURE, footage)), "frame_count")[-1]
+        *_, answer = messages((yield from self.call("-c", MEASURE, footage)), "frame_count")
         return answer["frame_count"], tuple(answer["size"])
 
     def call(self, *arguments: str | Path) -> Job[list[str]]:
         """Returns the lines that it printed."""
         variables = {} if self.online else {"HF_HUB_OFFLINE": "1"}
         ended = yield from run([self.python, *arguments], latest_progress, variables)
-        if errors := messages(ended.lines, "error"):
+        if errors := list(messages(ended.lines, "error")):
             raise KinerigError(errors[-1]["error"])
         if ended.code == 1 and len(ended.complaints) == 1:  # how a command with no JSON output gives its sentence
             raise KinerigError(ended.complaints[0])
@@ -74,7 +75,7 @@ class Backend:
 
 
 def latest_progress(lines: list[str]) -> Progress:
-    last = [{"stage": "Starting"}, *messages(lines, "stage")][-1]
+    last = next(messages(reversed(lines), "stage"), {"stage": "Starting"})
     return Progress(last["stage"], last.get("fraction", 0), last.get("seconds_left"), notes(lines))
 
 
@@ -82,11 +83,10 @@ def notes(lines: list[str]) -> tuple[str, ...]:
     return tuple(message["note"] for message in messages(lines, "note"))
 
 
-def messages(lines: list[str], key: str) -> list[dict[str, Any]]:
+def messages(lines: Iterable[str], key: str) -> Iterator[dict[str, Any]]:
     """Those that have this key. Native libraries may print between the backend's lines."""
-    found = []
-    for line in lines:
+    quoted = f'"{key}"'
+    for line in (line for line in lines if quoted in line):
         with suppress(ValueError):
-            if f'"{key}"' in line and isinstance(message := json.loads(line), dict) and key in message:
-                found.append(message)
-    return found
+            if isinstance(message := json.loads(line), dict) and key in message:
+                yield message

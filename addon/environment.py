@@ -1,6 +1,7 @@
 """The backend's own Python environment. Set Up Backend and quickstart.py both build theirs here. Needs no bpy."""
 
 import hashlib
+import platform
 import shutil
 import sys
 import tomllib
@@ -75,9 +76,11 @@ class Environment:
 
     def set_up(self) -> Job[None]:
         """Safe to stop and to repeat: what is already installed stays, and the stamp comes last."""
+        check_machine(sys.platform, platform.machine())
         scratch = self.folder / "scratch"
         try:
-            self.stamp.unlink(missing_ok=True)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.stamp.write_text("")  # also finds a folder that cannot be written, before anything is fetched
             self.forget_half_installed()
             yield from self.create()
             shutil.rmtree(scratch, ignore_errors=True)
@@ -139,11 +142,19 @@ def source_files(project: Path) -> list[str]:
     return sorted(name for name in names if "__pycache__" not in name)
 
 
-def torch_build(platform: str, has_nvidia: bool) -> str | None:
+def check_machine(system: str, machine: str) -> None:
+    """pip would only say that it finds no such package."""
+    if (system, machine) == ("darwin", "x86_64"):
+        raise KinerigError(
+            "PyTorch is no longer built for Intel Macs: reconstruct elsewhere, and use Import Take here."
+        )
+
+
+def torch_build(system: str, has_nvidia: bool) -> str | None:
     """None where the plain package suits: it has CUDA on Linux, Metal on macOS and no GPU support on Windows."""
-    if platform == "linux" and not has_nvidia:
+    if system == "linux" and not has_nvidia:
         return "cpu"  # gigabytes smaller
-    return CUDA_BUILD if platform == "win32" and has_nvidia else None
+    return CUDA_BUILD if system == "win32" and has_nvidia else None
 
 
 def find_python(versions: Sequence[str]) -> Job[str]:

@@ -6,10 +6,11 @@ from typing import Any
 
 import bpy
 
-from ..backend.errors import KinerigError
+from ..backend.errors import KinerigError, sentence_for
 from .jobs import POLL_SECONDS, Job, Progress, wait
 
 MAIN = "main"  # the first panel
+LEFT_BEHIND = "Stopped the job of the last file. What it had finished is kept for the next run."
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,8 @@ class QuickOperator:
         try:
             if message := self.run(context):
                 self.report({"INFO"}, message)
-        except KinerigError as error:
-            self.report({"ERROR"}, str(error))
+        except (KinerigError, OSError) as error:
+            self.report({"ERROR"}, sentence_for(error))
             return {"CANCELLED"}
         return {"FINISHED"}
 
@@ -96,7 +97,7 @@ class JobOperator:
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
             return succeed(self, wait(self.work()))
-        except KinerigError as error:
+        except (KinerigError, OSError) as error:
             return fail(self, error)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
@@ -121,7 +122,7 @@ class JobOperator:
                 progress = next(self.job)
             except StopIteration as done:
                 return succeed(self, done.value)
-            except KinerigError as error:
+            except (KinerigError, OSError) as error:
                 return fail(self, error)
             except Exception:
                 status.end()
@@ -134,7 +135,7 @@ class JobOperator:
     def cancel(self, context: bpy.types.Context) -> None:
         """Blender calls this when the window closes or another file is opened."""
         if status.job is self.job:
-            status.end()
+            status.end(LEFT_BEHIND)
 
 
 def cancelling_keys(context: bpy.types.Context) -> tuple[str, ...]:
@@ -151,8 +152,8 @@ def succeed(operator: bpy.types.Operator, outcome: Outcome) -> set[str]:
     return {"FINISHED"}
 
 
-def fail(operator: bpy.types.Operator, error: KinerigError) -> set[str]:
-    status.end(str(error), failed=True)
+def fail(operator: bpy.types.Operator, error: KinerigError | OSError) -> set[str]:
+    status.end(sentence_for(error), failed=True)
     status.panel = operator.panel
-    operator.report({"ERROR"}, str(error))
+    operator.report({"ERROR"}, sentence_for(error))
     return {"CANCELLED"}

@@ -2,15 +2,16 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
-from ..backend.errors import KinerigError
+from ..backend.errors import KinerigError, sentence_for
 from ..backend.folders import make_folder, remove_if_empty
 from ..backend.terminal import JsonLines, Terminal
 
@@ -31,10 +32,8 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file i
 def reporting(display: Display) -> Iterator[Display]:
     try:
         yield display
-    except KinerigError as error:
-        display.fail(str(error))
-    except OSError as error:
-        display.fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except (KinerigError, OSError) as error:
+        display.fail(sentence_for(error))
     except MemoryError:
         display.fail("There is not enough memory for this clip: try a shorter one.")
     except Exception as error:
@@ -79,7 +78,11 @@ def _draft(path: Path, ending: str, overwrite: bool) -> Iterator[Path]:
     if os.path.lexists(path) and not overwrite:
         raise KinerigError(f"{path} already exists: choose another name, or pass --overwrite.")
     created = make_folder(path.parent)
-    draft = path.with_name(f".kinerig-{os.getpid()}{ending}")
+    stem = f".kinerig-{zlib.crc32(os.fsencode(path.name)):08x}"
+    for left in path.parent.glob(f"{stem}-*"):  # by a run that was killed while writing this same file
+        with suppress(OSError):
+            (shutil.rmtree if left.is_dir() else os.unlink)(left)
+    draft = path.with_name(f"{stem}-{os.getpid()}{ending}")
     try:
         yield draft
     except BaseException:
