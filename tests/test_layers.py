@@ -79,7 +79,7 @@ def test_a_moving_camera_gives_the_set_its_depth_and_colour(orbit, orbited):
 def test_the_filmed_camera_gets_its_frame_back(orbit, orbited):
     scene = orbited.scene
     view = replace(moved(orbit, 5, 0), images=scene.filmed.frames.rgb(5)[None])
-    camera, moment = scene.filmed.view(5, SIZE), Moment(5, scene.filmed.poses[:, 5], scene.rig)
+    camera, moment = scene.filmed.view(5, SIZE), Moment(5, scene.filmed.poses[:, 5], scene.cast())
     plain, full = (scene.draw(camera, moment, care) for care in (Care.PLAIN, Care.FULL))
     away_from_the_outline = grow(view.parts[0] < 0, -7) | grow(view.parts[0] >= 0, -3)
     assert psnr(full, view, away_from_the_outline) > max(psnr(plain, view, away_from_the_outline) + 6, 40)

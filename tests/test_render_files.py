@@ -23,6 +23,7 @@ from kinerig.commands.render import parse_frames
 from PIL import Image
 
 COUNT = 6
+MOTION = {"Flow.X": 0.25, "Flow.Y": 0.5, "Flow.Z": 1, "Vector.X": -2, "Vector.Y": 3, "Vector.Z": -2, "Vector.W": 3}
 
 
 def paint(index):
@@ -33,7 +34,8 @@ def flat_picture(index, width=32, height=24):
     left = np.broadcast_to(np.arange(width) < width // 2, (height, width))
     colour = np.full((height, width, 3), paint(index) / 255, np.float32)
     depth, matte = np.where(left, 1.5, 80).astype(np.float32), left.astype(np.float32)
-    return Picture(colour, depth, matte, np.full_like(depth, 0.75), left, np.eye(4), np.ones(4))
+    motion = np.full((height, width, 5), (0.25, 0.5, 1, 2, 3), np.float32)
+    return Picture(colour, depth, matte, np.full_like(depth, 0.75), left, np.eye(4), np.ones(4), motion=motion)
 
 
 class FlatStudio:
@@ -46,7 +48,7 @@ class FlatStudio:
         self.drawn = []
         return self
 
-    def pictures(self, shot, wanted, subject, movers):
+    def pictures(self, shot, wanted, subject, movers, motion):
         for index in wanted:
             if index == self.stop_at:
                 raise KeyboardInterrupt
@@ -159,7 +161,7 @@ def test_an_exr_holds_linear_colour_and_every_pass(cameras, run):
     with OpenEXR.File(str(run(cameras(), range(1), format="exr").files[0]), separate_channels=True) as file:
         first = {name.removeprefix("Kinerig."): float(each.pixels[0, 0]) for name, each in file.channels().items()}
     colour = {"Combined.R": 0.5776, "Combined.G": 0.013, "Combined.B": 0.007, "Combined.A": 1}
-    assert first == pytest.approx(colour | {"Depth.Z": 1.5, "Matte.X": 1, "Invented.X": 0.25}, abs=1e-3)
+    assert first == pytest.approx(colour | MOTION | {"Depth.Z": 1.5, "Matte.X": 1, "Invented.X": 0.25}, abs=1e-3)
 
 
 @pytest.mark.parametrize("format", ["png", "exr", "video"])

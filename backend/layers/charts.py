@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from ..footage.glimpse import grow, joined_to, opened
-from ..geometry.rigid import frame_about
 from ..raster.spread import spread
-from .planes import heights
+from .planes import axes_about, heights
 
 SIDE = 192  # cells of a chart, which holds the whole plane by shrinking what is far from its middle
 FADE = 0.8  # of a colour's difference from the plane's usual one, each time the distance from it doubles
@@ -43,7 +42,7 @@ class Chart:
     def of(
         cls, plane: np.ndarray, seen: Sighted, middle: np.ndarray, unit: float, on_it: np.ndarray, passed: np.ndarray
     ) -> "Chart":
-        axes = frame_about(plane[:3], np.eye(3)[np.abs(plane[:3]).argmin()]).T[1:] / unit
+        axes = axes_about(plane[:3]).T[1:] / unit
         above, eye_above = heights(plane, seen.points), heights(plane, seen.eyes)
         crossings = seen.eyes + (seen.points - seen.eyes) * (eye_above / np.maximum(eye_above - above, 1e-9))[:, None]
         places = (crossings - middle) @ axes.T

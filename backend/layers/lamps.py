@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from ..footage.glimpse import evenly, opened, resize_mask, size_within
-from ..geometry.rigid import frame_about, unit
+from ..geometry.rigid import unit
 from .filmed import Filmed
+from .planes import axes_about
 from .shadows import Lamp, ShadowMap
-from .surveys import Survey, guessed_around
+from .surveys import Survey
 
 FRAMES = 8
 SIDE = 256  # pixels
@@ -93,13 +94,13 @@ def _search(samples: list[_Sample], up: np.ndarray) -> tuple[np.ndarray, float]:
         match = sum(np.vdot(edge, grey) for edge, grey in zip(edges, greys[::stride], strict=True))
         return float(-match / np.sqrt(sum(np.vdot(edge, edge) for edge in edges) + 10))
 
-    axes, steps = frame_about(up, np.eye(3)[np.abs(up).argmin()]), np.arange(DIRECTIONS) + 0.5
+    axes, steps = axes_about(up), np.arange(DIRECTIONS) + 0.5
     rise, turn = 1 - (1 - np.sin(LOWEST)) * steps / DIRECTIONS, steps * np.pi * (3 - 5**0.5)
     sky = np.column_stack([rise, np.sqrt(1 - rise**2) * np.cos(turn), np.sqrt(1 - rise**2) * np.sin(turn)]) @ axes.T
 
     def climbed(towards: np.ndarray, steps: tuple[float, ...], spread: float, stride: int) -> np.ndarray:
         for step in steps:
-            for sideways in frame_about(towards, np.eye(3)[np.abs(towards).argmin()]).T[1:]:
+            for sideways in axes_about(towards).T[1:]:
                 nearby = [unit(towards + way * step * sideways) for way in (0, -1, 1)]
                 towards = max(nearby, key=lambda each: score(each, spread, 192 // stride, stride))
         return towards
@@ -116,7 +117,7 @@ def _sample(filmed: Filmed, survey: Survey) -> _Sample:
     size = size_within(filmed.frames, SIDE)
     clear = resize_mask(survey.clear, size).astype(np.float32)
     corners = filmed.corners(survey.frame)
-    points = survey.view.resized(size).points(cv2.resize(guessed_around(survey), size))
+    points = survey.view.resized(size).points(cv2.resize(survey.guessed_around, size))
     sample = _Sample(corners, points, clear, np.log(filmed.photo(survey.frame, size) + 0.02))
     # A shadow hardly changes the hue. Where that changes, one thing meets another.
     same_hue = np.ptp(cv2.GaussianBlur(sample.shades(), (0, 0), 3), axis=-1) < SAME_HUE

@@ -7,6 +7,8 @@ import numpy as np
 
 Window = tuple[slice, slice]
 
+FAINT = 1e-4  # alpha under which a pixel has no colour or depth of its own
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -17,6 +19,21 @@ class Layer:
     depth: np.ndarray
     alpha: np.ndarray
     seen: np.ndarray  # how much of what shows here some frame saw
+    matte: np.ndarray | None = None  # how much of it is the object; None where no object is marked
+    flow: np.ndarray | None = None  # (rows, columns, 3) how far it goes in the world by the next picture
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A rig or a soft subject as drawn. The maps are of the layer's window."""
+
+    layer: Layer
+    parts: np.ndarray  # int16, -1 for none; a soft subject is one part
+    is_filmed: np.ndarray | None = None  # bool: where its shape is the filmed one; None for everywhere
+
+
+def whole(size: tuple[int, int]) -> Window:
+    return slice(0, size[1]), slice(0, size[0])
 
 
 def blend(under: np.ndarray, over: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..raster.draw import Model
 from ..raster.triangles import Fragments
+from ..take.edits import Edits
+from .editing import edited_model
 from .layer import Layer, weighted, window_round
 from .view import View
 
@@ -25,9 +27,12 @@ def _softened(picture: np.ndarray, samples: int) -> np.ndarray:
 
 
 def draw_mesh(
-    model: Model, poses: np.ndarray, texture: np.ndarray, seen: np.ndarray, view: View, samples: int
+    model: Model, poses: np.ndarray, texture: np.ndarray, seen: np.ndarray, view: View, samples: int, edits: Edits
 ) -> Drawn | None:
     """With `samples` along each side of a pixel; `seen` is a second uint8 RGB texture. None if it is out of view."""
+    source = None
+    if edits.reshapes:
+        (model, source), poses = edited_model(model, poses, edits), np.eye(4)[None]
     if not len(model.vertices):
         return None
     landing = view.land(model.posed(poses).astype(np.float32)[None])
@@ -46,4 +51,4 @@ def draw_mesh(
     )
     share = 1 / np.maximum(alpha, np.float32(1e-3))
     layer = Layer(window, weighted(mean, share / 255), depth * share, alpha, shown[..., 0] * np.float32(1 / 255))
-    return Drawn(layer, coarse.face)
+    return Drawn(layer, coarse.face if source is None else np.append(source, -1).take(coarse.face))

@@ -8,6 +8,8 @@ import numpy as np
 from ..footage.glimpse import grow, pieces
 from ..raster.draw import Model
 from ..raster.spread import spread
+from ..take.edits import Edits
+from .editing import loose_model
 from .layer import Layer
 from .meshes import draw_mesh
 from .view import View
@@ -26,8 +28,9 @@ class Movers:
     mask: np.ndarray  # in their frame, at a low resolution
     is_seen: np.ndarray  # (triangles,) bool
 
-    def draw(self, view: View, samples: int) -> Layer | None:
-        drawn = draw_mesh(self.model, np.eye(4)[None], self.photo, np.full((1, 1, 3), 255, np.uint8), view, samples)
+    def draw(self, view: View, samples: int, edits: Edits) -> Layer | None:
+        all_seen = np.full((1, 1, 3), 255, np.uint8)
+        drawn = draw_mesh(self.model, np.eye(4)[None], self.photo, all_seen, view, samples, edits)
         if drawn is None:
             return None
         return replace(drawn.layer, seen=np.append(self.is_seen, True).astype(np.float32).take(drawn.face))
@@ -49,9 +52,7 @@ def make_movers(
     if not shells:
         return None
     corners, uv, is_seen = (np.concatenate(each) for each in zip(*shells, strict=True))
-    vertices, nothing = corners.reshape(-1, 3), np.zeros(len(corners), int)
-    triangles = np.arange(len(vertices)).reshape(-1, 3)
-    return Movers(Model(vertices, vertices, nothing.repeat(3), triangles, uv, nothing, nothing), photo, mask, is_seen)
+    return Movers(loose_model(corners, uv), photo, mask, is_seen)
 
 
 def _measured(piece: np.ndarray, given: np.ndarray) -> np.ndarray:

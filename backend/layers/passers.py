@@ -53,11 +53,15 @@ class Passers:
         if self.frames[row] == frame:
             return mask
         here, there = (glimpse(filmed.frames, each, self.size) for each in (frame, self.frames[row]))
-        flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(here, there, np.zeros(0))
+        flow = optical_flow(here, there)
         rows, columns = np.indices(mask.shape, np.float32)
         return cv2.remap(
             mask, columns + flow[..., 0], rows + flow[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
         )
+
+
+def optical_flow(here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(here, there, np.zeros(0))
 
 
 def differs(photo: np.ndarray, expected: np.ndarray) -> np.ndarray:

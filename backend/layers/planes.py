@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..geometry.rigid import frame_about
+
 MOST_PLANES = 10
 LEEWAYS = (1, 2.5)  # times the noise: a blank wall is measured more roughly than a wooden floor
 TRIALS = 300
@@ -55,3 +57,8 @@ def plane_through(point: np.ndarray, normal: np.ndarray) -> np.ndarray:
 def heights(planes: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(planes, points) or either alone."""
     return (points @ planes[..., :3].T + planes[..., 3]).T
+
+
+def axes_about(direction: np.ndarray) -> np.ndarray:
+    """A rotation whose first column is `direction`."""
+    return frame_about(direction, np.eye(3)[np.abs(direction).argmin()])

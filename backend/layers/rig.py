@@ -9,9 +9,11 @@ from ..footage.glimpse import grow
 from ..footage.images import open_image
 from ..raster.draw import Model
 from ..take.asset import Mesh
+from ..take.edits import UNEDITED, Edits
 from ..take.types import Take
+from .editing import edited_triangles
 from .filmed import Filmed
-from .layer import Layer
+from .layer import Subject
 from .meshes import draw_mesh
 from .view import View
 
@@ -20,9 +22,11 @@ SAME_PLACE = 1e-4  # of the object's radius: Blender keeps vertices in single pr
 
 
 class Rig:
-    def __init__(self, filmed: Filmed, seen: np.ndarray, meshes: tuple[Mesh, ...] | None = None) -> None:
+    def __init__(
+        self, filmed: Filmed, seen: np.ndarray, meshes: tuple[Mesh, ...] | None = None, edits: Edits = UNEDITED
+    ) -> None:
         assert isinstance(filmed.take, Take), "a soft subject has a layer of its own"
-        self.model, self.filmed_part = filmed.model, filmed.model.triangle_part
+        self.model, self.edits, self.is_filmed = filmed.model, edits, np.ones(len(filmed.model.triangles), bool)
         self.texture, self.seen = np.array(open_image(filmed.take.texture).convert("RGB")), cv2.merge([seen] * 3)
         if meshes is not None:
             self._reshape(filmed, [mesh for mesh in meshes if mesh.primitive is not None])
@@ -52,16 +56,19 @@ class Rig:
             np.repeat(np.array([mesh.primitive for mesh in meshes], int), counts),
             np.repeat(parts, counts),
         )
-        self.filmed_part = np.repeat(np.where([is_filmed(mesh) for mesh in meshes], parts, -1), counts)
+        self.is_filmed = np.repeat(np.array([is_filmed(mesh) for mesh in meshes], bool), counts)
 
     def corners(self, frame: int, poses: np.ndarray) -> np.ndarray:
         """(triangles, 3, 3) float32 in the world."""
-        return self.model.posed(poses).astype(np.float32)[self.model.triangles]
+        return edited_triangles(self.model.posed(poses).astype(np.float32)[self.model.triangles], self.edits)[0]
 
-    def draw(self, view: View, frame: int, poses: np.ndarray, samples: int) -> tuple[Layer, np.ndarray] | None:
-        """The layer, and at each of its pixels the part, or -1 where its shape is not the filmed one."""
-        drawn = draw_mesh(self.model, poses, self.texture, self.seen, view, samples)
-        return (drawn.layer, np.append(self.filmed_part, -1).astype(np.int16).take(drawn.face)) if drawn else None
+    def draw(self, view: View, frame: int, poses: np.ndarray, samples: int) -> Subject | None:
+        """None if it is out of view."""
+        if not (drawn := draw_mesh(self.model, poses, self.texture, self.seen, view, samples, self.edits)):
+            return None
+        parts = np.append(self.model.triangle_part, -1).astype(np.int16).take(drawn.face)
+        is_filmed = None if self.is_filmed.all() else np.append(self.is_filmed, False).take(drawn.face)
+        return Subject(drawn.layer, parts, is_filmed)
 
 
 def seen_texels(filmed: Filmed) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from ..geometry.rigid import frame_about
+from ..take.edits import Box
 from .charts import SIDE, Chart, Sighted
 from .planes import heights, plane_through
 from .view import View
@@ -20,6 +21,8 @@ ASKEW = 0.2  # radians from level or upright
 LEAST_SHARE, LEAST_SLANTING_SHARE = 0.004, 0.1  # of the points; a small slanting plane is a face of some prop
 BACKDROP = 1.25  # times the reach of nearly all of the set
 ENDLESS = 1e4  # times the distance to the last plane; stands for a ray that meets nothing
+WALLS = 6  # of the backdrop, which come last among a guessed room's planes
+GRAZED = 0.5  # of a box's half height: with its middle further above a plane, it holds what stands on that plane
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,24 @@ class Room:
     chart_from_world: np.ndarray  # (planes, 3, 4) two coordinates along the plane, and the height above it
     charts: np.ndarray  # (planes, SIDE, SIDE, 4) float32 colour, and how surely the plane is there
 
-    def draw(self, view: View, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Colour and depth, which are zero but at the `wanted` pixels."""
+    def draw(
+        self, view: View, wanted: np.ndarray, boxes: tuple[Box, ...] = (), walls: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Colour and depth, which are zero but at the `wanted` pixels.
+
+        The boxes cut the planes. A removal spares the last `walls` of them, so that its hole shows something, and any
+        that it only grazes: the table stays under a mug that is taken away.
+        """
         colour, depth = np.zeros((*view.shape, 3), np.float32), np.zeros(view.shape, np.float32)
-        _trace((self.chart_from_world @ view.world_from_pixel).astype(np.float32), self.charts, wanted, colour, depth)
+        cube_from_world = np.reshape([box.cube_from_world for box in boxes], (-1, 4, 4))
+        heights = np.einsum("pi,bij->pbj", self.chart_from_world[:, 2], np.linalg.inv(cube_from_world))
+        is_spared = heights[..., 3] > GRAZED * np.abs(heights[..., :3]).sum(-1)
+        is_spared[len(is_spared) - walls :] = True
+        roles = np.where([box.crops for box in boxes], 1, np.where(is_spared, 0, -1))
+        frames, cubes = (
+            (each @ view.world_from_pixel).astype(np.float32) for each in (self.chart_from_world, cube_from_world)
+        )
+        _trace(frames, self.charts, cubes, roles, wanted, colour, depth)
         return colour, depth
 
 
@@ -83,7 +100,15 @@ def _room(charts: list[tuple[Chart, np.ndarray]]) -> Room:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _trace(frames: np.ndarray, charts: np.ndarray, wanted: np.ndarray, colour: np.ndarray, depth: np.ndarray) -> None:
+def _trace(
+    frames: np.ndarray,
+    charts: np.ndarray,
+    cubes: np.ndarray,
+    roles: np.ndarray,
+    wanted: np.ndarray,
+    colour: np.ndarray,
+    depth: np.ndarray,
+) -> None:
     one, half = np.float32(1), np.float32(0.5)
     for row in range(wanted.shape[0]):
         for column in range(wanted.shape[1]):
@@ -96,6 +121,8 @@ def _trace(frames: np.ndarray, charts: np.ndarray, wanted: np.ndarray, colour: n
                 if not 0 < frame[2, 3] < sinking * nearest:
                     continue
                 along = frame[2, 3] / sinking
+                if len(cubes) and _is_cut(cubes, roles[plane], x * along, y * along, along):
+                    continue
                 u = (frame[0, 0] * x + frame[0, 1] * y + frame[0, 2]) * along + frame[0, 3]
                 v = (frame[1, 0] * x + frame[1, 1] * y + frame[1, 2]) * along + frame[1, 3]
                 u, v = (one + u / (one + abs(u))) * half * SIDE - half, (one + v / (one + abs(v))) * half * SIDE - half
@@ -105,6 +132,22 @@ def _trace(frames: np.ndarray, charts: np.ndarray, wanted: np.ndarray, colour: n
                     for channel in range(3):
                         colour[row, column, channel] = _between(charts[plane], top, left, channel, u - left, v - top)
             depth[row, column] = nearest
+
+
+@njit(inline="always")
+def _is_cut(cubes: np.ndarray, roles: np.ndarray, x: float, y: float, z: float) -> bool:
+    """As `Edits.kept` has it, for boxes whose role is 1 to crop, -1 to remove and 0 to do nothing."""
+    is_cropped, is_in_a_crop = False, False
+    for box in range(len(cubes)):
+        is_inside = True
+        for axis in range(3):
+            row = cubes[box, axis]
+            is_inside &= abs(row[0] * x + row[1] * y + row[2] * z + row[3]) <= 1
+        if is_inside and roles[box] < 0:
+            return True
+        is_cropped |= roles[box] > 0
+        is_in_a_crop |= is_inside and roles[box] > 0
+    return is_cropped and not is_in_a_crop
 
 
 @njit(inline="always")

@@ -1,18 +1,20 @@
 """The set as the bottom layer: its splats where some frame saw it, and the guessed room elsewhere."""
 
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
 import torch
 
-from ..device import best_device
-from ..models.gaussians import restored
-from ..raster.splats import plain_harmonics
+from ..capture.layer import SplatLayer
+from ..take.capture import SplatSet
+from ..take.edits import UNEDITED, Edits
 from ..views.types import Picture
+from .editing import kept_map
 from .layer import ramp, weighted
+from .room import WALLS
 from .scenery import NEAR, Scenery
-from .training import draw_splats
 from .view import View
 
 COVERED = (0.25, 0.6)  # alphas of the splats between which a pixel comes to count as seen
@@ -21,38 +23,61 @@ TURNED_AWAY = -0.35  # the cosine towards the camera under which a splat shows i
 FEW = 0.002  # share of the splats
 
 
+class _SetSplats(SplatLayer):
+    """Flat, and facing the way that they were filmed from. With `exact`, their backs count as unseen."""
+
+    is_sided, brightest = True, np.inf  # they are stored unshaded, and white may have stood in a shadow
+
+    def __init__(self, stored: SplatSet, edits: Edits, exact: bool) -> None:
+        super().__init__(stored, edits)
+        self.exact, self.normals = exact, self.splats.rotations[..., 2].contiguous()
+
+    def seen(self, view: View, clipping: tuple[float, float]) -> np.ndarray:
+        if self.exact:
+            towards = self.splats.means.new_tensor(view.eye) - self.splats.means
+            backs = torch.linalg.vecdot(towards, self.normals) < TURNED_AWAY * towards.norm(dim=1)
+            if backs.float().mean() >= FEW:
+                return ramp(cv2.resize(self.cover(_halved(view), clipping, backs), view.size), 0.8, 0.5)
+        return super().seen(view, clipping)
+
+
 class SetLayer:
-    def __init__(self, scenery: Scenery, radius: float) -> None:
-        self.splats, self.near = restored(scenery.splats, best_device()), NEAR * radius
-        self.room, self.solid = scenery.room, scenery.solid
-        self.normals = self.splats.rotations[..., 2].contiguous()
+    def __init__(self, scenery: Scenery, radius: float, edits: Edits = UNEDITED) -> None:
+        self.edits, self.room = replace(edits, removed=()), scenery.room
+        # The planes do not bend, and must not hide what has been bent behind them.
+        self.solid = None if edits.lattices else scenery.solid
+        stored = SplatSet(scenery.splats, NEAR * radius, is_cut_out=False)
+        self._splats = cache(lambda exact: _SetSplats(stored, self.edits, exact))
 
     def draw(self, view: View, near: float, exact: bool) -> Picture:
-        """Unless `exact`, what shows from behind or through a gap counts as seen."""
-        near = max(near, self.near * abs(np.linalg.det(view.camera_from_world)) ** (1 / 3))
-        colour, depth, alpha = (each.cpu().numpy() for each in draw_splats(self.splats, view, near))
-        shown, per_alpha = ramp(alpha, *COVERED), 1 / np.maximum(alpha, np.float32(1e-3))
-        depth *= per_alpha
-        small = view.resized((-(-view.size[0] // 2), -(-view.size[1] // 2)))
+        """Unless `exact`, what shows from behind or through a gap counts as seen. It has an alpha if it is cropped."""
+        layer, edits = self._splats(exact).draw(view, (near, np.inf)), self.edits
+        shown, depth = ramp(layer.alpha, *COVERED), layer.depth
         if exact and self.solid:
-            solid = cv2.resize(self.solid.draw(small, np.ones(small.shape, bool))[1], view.size)
+            small = _halved(view)
+            solid = cv2.resize(self.solid.draw(small, np.ones(small.shape, bool), edits.boxes)[1], view.size)
             shown *= ramp(depth / solid, BEHIND + 0.03, BEHIND)
-        guess, guessed_depth = self.room.draw(view, shown < 1)
+        guess, guessed_depth = self.room.draw(view, (shown < 1) | bool(edits.boxes), edits.boxes, WALLS)
+        if removals := tuple(box for box in edits.boxes if not box.crops):
+            # A plane that a box only grazes is still there, though its splats have gone.
+            is_patch = ~kept_map(Edits(removals), view.points(guessed_depth))
+            shown *= np.where(is_patch, ramp(depth / guessed_depth, BEHIND + 0.03, BEHIND), 1)
+        alpha, share = None, shown
+        if edits.crops:
+            crops = Edits(tuple(box for box in edits.boxes if box.crops))
+            alpha = np.maximum(shown, kept_map(crops, view.points(guessed_depth)))
+            share = shown / np.maximum(alpha, np.float32(1e-6))
         return Picture(
-            colour=weighted(colour, shown * per_alpha) + weighted(guess, 1 - shown),
+            colour=weighted(layer.colour, share) + weighted(guess, 1 - share),
             depth=np.where(shown > 0, depth, guessed_depth),
             matte=np.zeros_like(depth),
-            seen=shown * self._fronts(small, near, view.size) if exact else shown,
+            seen=share * layer.seen,
             moving=np.zeros(view.shape, bool),
             camera_from_world=view.camera_from_world,
             lens=view.lens,
+            alpha=alpha,
         )
 
-    def _fronts(self, view: View, near: float, size: tuple[int, int]) -> np.ndarray | float:
-        """How much of each pixel shows the side of the splats that was filmed."""
-        towards = self.splats.means.new_tensor(view.eye) - self.splats.means
-        backs = torch.linalg.vecdot(towards, self.normals) < TURNED_AWAY * towards.norm(dim=1)
-        if backs.float().mean() < FEW:
-            return 1.0
-        marked = replace(self.splats, harmonics=plain_harmonics(backs[:, None].expand(-1, 3).float()))
-        return ramp(cv2.resize(draw_splats(marked, view, near)[0][..., 0].cpu().numpy(), size), 0.8, 0.5)
+
+def _halved(view: View) -> View:
+    return view.resized((-(-view.size[0] // 2), -(-view.size[1] // 2)))

@@ -6,17 +6,19 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.rigid import frame_about, invert, pose
+from ..geometry.rigid import invert, pose
 from ..raster.triangles import rasterise
 from ..take.soft import SoftTake
 from .filmed import Filmed
 from .layer import blend, ramp
+from .planes import axes_about
 from .view import View
 
 FAR = 200  # radii of the object: the lamp is so far off that its rays are parallel
 LEAST_BLUR = 0.6  # cells of the shadow map
 CONTACT = (0.14, 0.1)  # radii from the object, between which its contact shadow sets in
 LONGEST = 2.5  # radii from the object, at which a shadow stops growing softer
+SOFT_SPREAD, SOFT_SHADOW = 0.2, 0.6  # of the lamp overhead
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,18 @@ class Lamp:
     shadow: np.ndarray  # (3,) what is left of each sRGB channel in its full shadow
 
 
+def overhead(up: np.ndarray) -> Lamp:
+    """It stands in where the footage shows no lamp."""
+    return Lamp(up, SOFT_SPREAD, np.full(3, SOFT_SHADOW))
+
+
 class ShadowMap:
     """The rig as a lamp sees it."""
 
     def __init__(self, corners: np.ndarray, towards: np.ndarray, spread: float, side: int) -> None:
         low, high = corners.min((0, 1)), corners.max((0, 1))
         self.radius = max(float(np.linalg.norm(high - low)) / 2, 1e-9)
-        turn = frame_about(-towards, np.eye(3)[np.abs(towards).argmin()])[:, [1, 2, 0]]
+        turn = axes_about(-towards)[:, [1, 2, 0]]
         camera_from_world = invert(pose(turn, (low + high) / 2 + FAR * self.radius * towards))
         cells_per_radius = side / 2 / (1 + 2 * spread * LONGEST)
         lens = np.array([FAR * cells_per_radius] * 2 + [side / 2] * 2)

@@ -10,34 +10,36 @@ from ..device import best_device
 from ..models.gaussians import restored
 from ..models.solids import tensor
 from ..raster.splats import Splats, plain_harmonics, render_splats
+from ..take.edits import UNEDITED, Edits
 from ..take.soft import SoftTake
-from .layer import Layer, ramp, weighted, window_round
+from .editing import bent_map, edited_splats, edited_triangles
+from .layer import FAINT, Layer, Subject, ramp, weighted, whole, window_round
 from .view import View
 
 NEAR = 0.02  # of the subject's radius; nothing nearer to a camera is drawn
 COVERED = (0.04, 0.9)  # alphas of the splats, between which the subject comes to hide all that is behind it
 MARGIN = 0.05  # of the picture's long side, by which the splats may reach past their skin
-FAINT = 1e-4  # alpha under which a pixel has no colour or depth of its own
 
 
 class SoftLayer:
-    def __init__(self, take: SoftTake) -> None:
-        self.take, self.device, self._splats = take, best_device(), lru_cache(2)(self._restore)
+    def __init__(self, take: SoftTake, edits: Edits = UNEDITED) -> None:
+        self.take, self.edits, self.device = take, edits, best_device()
+        self._splats = lru_cache(2)(self._restore)
 
     def corners(self, frame: int, poses: np.ndarray) -> np.ndarray:
         """(triangles, 3, 3) float32 in the world. It has no joints, so `poses` change nothing."""
         span = self.take.span_at(frame)
-        return span.vertices(frame).astype(np.float32)[span.triangles]
+        return edited_triangles(span.vertices(frame).astype(np.float32)[span.triangles], self.edits)[0]
 
-    def draw(self, view: View, frame: int, poses: np.ndarray, samples: int) -> tuple[Layer, np.ndarray] | None:
+    def draw(self, view: View, frame: int, poses: np.ndarray, samples: int) -> Subject | None:
         """As `Rig.draw`, for a rig of one part that stands still."""
         span = self.take.span_at(frame)
-        landing = view.land(span.vertices(frame).astype(np.float32)[None])
+        landing = view.land(bent_map(self.edits, span.vertices(frame)).astype(np.float32)[None])
         x, y = (landing.x, landing.y) if landing.depth.min() > 0 else np.array([(0, side) for side in view.size])
         if (window := window_round(x, y, view.size, round(MARGIN * max(view.size)))) is None:
             return None
         layer = replace(self.whole(view.cropped(window), frame), window=window)
-        return layer, np.zeros(layer.alpha.shape, np.int16)
+        return Subject(layer, np.zeros(layer.alpha.shape, np.int16))
 
     def whole(self, view: View, frame: int) -> Layer:
         span = self.take.span_at(frame)
@@ -45,20 +47,22 @@ class SoftLayer:
         scale = abs(np.linalg.det(view.camera_from_world)) ** (1 / 3)
         near = NEAR * scale * float(np.linalg.norm(np.ptp(span.gaussians.centre, axis=0))) / 2 + 1e-9
         node, lens = torch.as_tensor(span.gaussians.part, device=self.device).long(), tensor(view.lens, self.device)
+        splats, whites = self._splats(span.first)
+        if self.edits.reshapes:
+            splats = edited_splats(splats, self.edits, span.poses[frame - span.first, span.gaussians.part], sided=True)
         drawn, sighted = (
             render_splats(each, cameras, lens, view.size, part=node, one_sided=True, near=near)
-            for each in self._splats(span.first)
+            for each in (splats, replace(splats, harmonics=whites))
         )
         maps = drawn.colour, drawn.weighted_depth, drawn.alpha, sighted.colour[..., 0]
         colour, depth, alpha, seen = (each.cpu().numpy() for each in maps)
         per_alpha = 1 / np.maximum(alpha, np.float32(FAINT))
-        window = slice(0, view.size[1]), slice(0, view.size[0])
-        colour = weighted(colour, per_alpha).clip(0, 1)
-        return Layer(window, colour, depth * per_alpha, ramp(alpha, *COVERED), ramp(seen * per_alpha, 0.1, 0.5))
+        colour, seen = weighted(colour, per_alpha).clip(0, 1), ramp(seen * per_alpha, 0.1, 0.5)
+        return Layer(whole(view.size), colour, depth * per_alpha, ramp(alpha, *COVERED), seen)
 
-    def _restore(self, first: int) -> tuple[Splats, Splats]:
-        """A span's splats; and the same, white where some frame saw them and black elsewhere."""
+    def _restore(self, first: int) -> tuple[Splats, torch.Tensor]:
+        """A span's splats; and harmonics that are white where some frame saw them and black elsewhere."""
         span = self.take.span_at(first)
         splats = restored(span.gaussians, self.device)
         whites = tensor(np.outer(span.is_seen, np.ones(3)), self.device)
-        return splats, replace(splats, harmonics=plain_harmonics(whites))
+        return splats, plain_harmonics(whites)

@@ -43,6 +43,11 @@ class Survey:
         return self.view.points(self.depth)
 
     @cached_property
+    def guessed_around(self) -> np.ndarray:
+        """Its depth, with what is not trusted taken from the surroundings."""
+        return _filled(self.depth, self.trusted) if self.trusted.any() else self.depth
+
+    @cached_property
     def _nearest_around(self) -> np.ndarray:
         return cv2.erode(self.depth, np.ones((3, 3), np.uint8)) * self.trusted
 
@@ -145,15 +150,14 @@ def _flattened(surveys: list[Survey], planes: np.ndarray, up: np.ndarray) -> lis
         hides = survey.trusted & (survey.depth < (1 - ON_A_PLANE) * depth)
         beside = grow(hides, 2) & ~survey.trusted
         flat = survey.clear & (depth < 10 * np.median(survey.depth)) & ~hides & ~beside
-        flat &= survey.trusted | (guessed_around(survey) > (1 - 2 * ON_A_PLANE) * depth)
+        flat &= survey.trusted | (survey.guessed_around > (1 - 2 * ON_A_PLANE) * depth)
         return replace(survey, depth=np.where(flat, depth, survey.depth), trusted=survey.trusted | flat)
 
     return [flatten(each) for each in surveys]
 
 
 def guessed_around(survey: Survey) -> np.ndarray:
-    """Its depth, with what is not trusted taken from the surroundings."""
-    return _filled(survey.depth, survey.trusted) if survey.trusted.any() else survey.depth
+    return survey.guessed_around
 
 
 def _filled(depth: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -46,9 +46,22 @@ class Edits:
     lattices: tuple[Lattice, ...] = ()
     removed: tuple[Label, ...] = ()
 
+    @property
+    def reshapes(self) -> bool:
+        return bool(self.boxes or self.lattices)
+
+    @property
+    def crops(self) -> bool:
+        return any(box.crops for box in self.boxes)
+
+    @property
+    def leave_it_clear(self) -> bool:
+        """Whether the take is transparent round what is left of it."""
+        return self.crops or "set" in self.removed
+
     def kept(self, points: np.ndarray) -> np.ndarray:
         """Which bent points are in some box that crops, if there is any, and in none that removes."""
-        kept = np.full(len(points), not any(box.crops for box in self.boxes))
+        kept = np.full(len(points), not self.crops)
         for box in sorted(self.boxes, key=lambda box: not box.crops):
             kept[(np.abs(transform(box.cube_from_world, points)) <= 1).all(axis=1)] = box.crops
         return kept

@@ -35,7 +35,7 @@ class Instant:
 class Guest:
     """Another take in the same pictures."""
 
-    take: str  # its folder
+    take: str  # its folder; in a stored shot, it may be relative to the shot's
     shot: "Shot"  # the same cameras as seen from its world, with its own times, poses and edits
 
 
@@ -55,6 +55,7 @@ class Shot:
     edits: Edits = UNEDITED
     guests: tuple[Guest, ...] = ()
     # One frame of the shot later, for flow and blur. None for a camera that stays, and one frame of the take later.
+    # A rig with `poses` holds its pose, unless this has poses too.
     later: Instant | None = None
     shutter: float = 0.0  # frames over which motion blurs, centred on each picture's moment
 
@@ -67,7 +68,7 @@ class Delivery:
     """How a shot is finished and written."""
 
     format: Format = "png"
-    passes: tuple[Pass, ...] = ()  # as PNG files beside the colour; an EXR always holds all of them
+    passes: tuple[Pass, ...] = ()  # as files beside the colour; an EXR always holds all of them
     inpainter: InpainterName | None = "embedded"  # None for a quick preview
     tune: bool = True
     model: Path | None = None  # the inpainter's weights; None for its own

@@ -14,6 +14,7 @@ from .types import Picture
 
 LAYER = "Kinerig"  # Blender's compositor shows it as a view layer, with a socket for each pass
 BT709, LIMITED_RANGE = 1, 1  # FFmpeg's code points
+LARGEST_HALF = 6e4  # half floats end soon after
 VIDEO_QUALITY = {"crf": "15", "preset": "veryfast"}  # close enough to lossless to be graded and encoded again
 
 
@@ -38,7 +39,14 @@ def colour_pixels(picture: Picture, holds_alpha: bool) -> np.ndarray:
     return eight_bit(np.dstack([picture.colour, alpha]) if holds_alpha else 1 + (picture.colour - 1) * alpha)
 
 
-def pass_pixels(picture: Picture, name: Pass) -> np.ndarray:
+def write_pass(path: Path, picture: Picture, name: Pass, pixel_aspect: float) -> None:
+    if name == "flow":
+        _write_channels(path, _motion_channels(picture), pixel_aspect)
+    else:
+        write_png(path, _pass_pixels(picture, name))
+
+
+def _pass_pixels(picture: Picture, name: Pass) -> np.ndarray:
     """Depth is in the form that `reconstruct` reads: 16-bit millimetres, with 0 for what lies beyond them."""
     if name == "depth":
         millimetres = np.maximum(np.rint(picture.depth * 1000), 1)
@@ -58,14 +66,27 @@ def read_png(path: Path) -> np.ndarray:
 
 
 def write_exr(path: Path, picture: Picture, pixel_aspect: float) -> None:
-    import OpenEXR
-
     alpha = np.ones_like(picture.matte) if picture.alpha is None else picture.alpha
     light = linear_from_srgb(picture.colour) * alpha[..., None]
     halves = {f"Combined.{letter}": light[..., index] for index, letter in enumerate("RGB")}
     halves |= {"Combined.A": alpha, "Matte.X": picture.matte, "Invented.X": 1 - picture.seen}
-    channels = {f"{LAYER}.{name}": np.ascontiguousarray(values, np.float16) for name, values in halves.items()}
-    channels[f"{LAYER}.Depth.Z"] = np.ascontiguousarray(picture.depth, np.float32)
+    channels = {name: np.ascontiguousarray(values, np.float16) for name, values in halves.items()}
+    depth = {"Depth.Z": np.ascontiguousarray(picture.depth, np.float32)}
+    _write_channels(path, channels | depth | _motion_channels(picture), pixel_aspect)
+
+
+def _motion_channels(picture: Picture) -> dict[str, np.ndarray]:
+    """Vector is as Cycles has it, with y up: the previous place less this one, and then this one less the next."""
+    assert picture.motion is not None
+    *flow, right, down = cv2.split(picture.motion.clip(-LARGEST_HALF, LARGEST_HALF))
+    names = "Flow.X", "Flow.Y", "Flow.Z", "Vector.X", "Vector.Y"
+    channels = {name: each.astype(np.float16) for name, each in zip(names, (*flow, -right, down), strict=True)}
+    return channels | {"Vector.Z": channels["Vector.X"], "Vector.W": channels["Vector.Y"]}
+
+
+def _write_channels(path: Path, channels: dict[str, np.ndarray], pixel_aspect: float) -> None:
+    import OpenEXR
+
     header = {
         "type": OpenEXR.scanlineimage,
         "compression": OpenEXR.ZIP_COMPRESSION,
@@ -73,7 +94,7 @@ def write_exr(path: Path, picture: Picture, pixel_aspect: float) -> None:
         "colorInteropID": "lin_rec709_scene",
     }
     encoded = BytesIO()  # writing a file itself, OpenEXR says nothing if the last bytes find no room
-    OpenEXR.File(header, channels).write(encoded)
+    OpenEXR.File(header, {f"{LAYER}.{name}": values for name, values in channels.items()}).write(encoded)
     path.write_bytes(encoded.getbuffer())
 
 

@@ -8,14 +8,13 @@ import cv2
 import numpy as np
 
 from ..errors import KinerigError
-from .formats import linear_from_srgb, srgb_from_linear
+from .formats import LARGEST_HALF, linear_from_srgb, srgb_from_linear
 from .types import Picture
 
 FILTER_REACH = 2  # pixels by which a renderer's filter spreads colour beyond the pixels that have a depth
 EDGE_BLUR = 0.5  # pixels: the standard deviation that makes a stepped edge look like a filtered one
 UNCLIPPED = (1e-3, 1e9)  # depths; Cycles gives an empty pixel 1e10
 FAR_END = 0.99  # share of the far clipping distance, about which other engines put an empty pixel
-BRIGHTEST = 6e4  # linear light: half floats end soon after
 COMBINED, DEPTH = [f"Combined.{letter}" for letter in "RGBA"], "Depth.Z"  # channels, after their layer's name
 AROUND = np.ones((3, 3), np.uint8)
 
@@ -41,7 +40,7 @@ def read_insert(path: Path, size: tuple[int, int]) -> Insert:
             raise KinerigError(f"{path} has {len(layers)} view layers with a depth: render only one.")
         *planes, alpha, depth = (found[layers[0] + name].astype(np.float32) for name in (*COMBINED, DEPTH))
         # A shader that divides by zero leaves pixels that are no numbers.
-        light, alpha = np.nan_to_num(np.dstack(planes)).clip(max=BRIGHTEST), np.nan_to_num(alpha).clip(0, 1)
+        light, alpha = np.nan_to_num(np.dstack(planes)).clip(max=LARGEST_HALF), np.nan_to_num(alpha).clip(0, 1)
         insert = Insert(light, alpha, np.nan_to_num(depth, nan=UNCLIPPED[1]))
     except (RuntimeError, LookupError) as error:
         raise KinerigError(f"{path} is not a multilayer EXR with the passes Combined and Depth.") from error
@@ -67,6 +66,7 @@ def with_insert(picture: Picture, insert: Insert, clipping: Sequence[float] = UN
         depth=np.where(cover > 0.5, np.minimum(depth, picture.depth), picture.depth),
         matte=picture.matte * (1 - cover),
         seen=picture.seen + cover * (1 - picture.seen),
+        motion=None if picture.motion is None else picture.motion * (cover <= 0.5)[..., None],
     )
 
 

@@ -14,10 +14,9 @@ import numpy as np
 
 from ..errors import KinerigError
 from ..progress import Update
-from ..take.capture import Capture
 from ..take.shot import Delivery, Rendered, Shot
 from ..take.store import AnyTake, read_header
-from .formats import colour_pixels, open_video, pass_pixels, read_png, write_exr, write_png
+from .formats import colour_pixels, open_video, read_png, write_exr, write_pass, write_png
 from .inserts import UNCLIPPED, Insert, read_insert, with_insert
 from .ledger import OWN, Ledger, Origin, digest, open_ledger
 from .shots import check_shot
@@ -53,7 +52,7 @@ class Order:
         if self.delivery.format == "exr":
             return [f"{name}.exr"]
         colour = f"{SPOOL}/{name}.png" if self.delivery.format == "video" else f"{name}.png"
-        return [colour, *(f"{each}/{name}.png" for each in self.delivery.passes)]
+        return [colour, *(f"{each}/{name}.{'exr' if each == 'flow' else 'png'}" for each in self.delivery.passes)]
 
     @property
     def video(self) -> str | None:
@@ -76,7 +75,8 @@ def render(
     check_shot(shot, take)
     if video:
         _check_video(order, note)
-    whole = digest((read_header(take_folder) or {}).get("result"), shot, _look(delivery))
+    folders = [take_folder, *(Path(guest.take) for guest in shot.guests)]
+    whole = digest([(read_header(each) or {}).get("result") for each in folders], _placeless(shot), _look(delivery))
     requests = {index: digest(whole, order.insert(index)) for index in wanted}
     film = digest(list(requests.values()))
 
@@ -92,17 +92,13 @@ def render(
             start = 1 if is_made(filmed) else 0  # a finished video no longer needs its frames
             return [index for index in wanted if not all(is_made(claims[file]) for file in order.files(index)[start:])]
 
-        from ..capture.studio import CaptureStudio
         from .studio import RENDERING, Options, open_studio
 
         options, count = Options(delivery.inpainter, delivery.tune, delivery.model), max(len(missing(bool)), 1)
-        studio = (
-            open_studio(take_folder, options, listener, count)
-            if not isinstance(take, Capture)
-            else CaptureStudio(take, shot, options, listener, count)
-        )
+        studio = open_studio(take_folder, options, listener, count, shot)
         todo, report = missing(lambda studios: studio.key in studios), studio.progress.begin(RENDERING)
-        pictures = studio.pictures(shot, todo, subject=delivery.subject, movers=delivery.movers) if todo else iter(())
+        motion = delivery.format == "exr" or "flow" in delivery.passes
+        pictures = studio.pictures(shot, todo, delivery.subject, delivery.movers, motion) if todo else iter(())
         is_filming = video is not None and studio.key not in filmed
 
         def write(index: int, picture: Picture | None) -> np.ndarray | None:
@@ -135,6 +131,11 @@ def _look(delivery: Delivery) -> object:
     return replace(delivery, format="png", passes=(), model=None, overwrite=False), str(delivery.model)
 
 
+def _placeless(shot: Shot) -> Shot:
+    """A guest that has been moved to another folder is still the same."""
+    return replace(shot, guests=tuple(replace(guest, take="") for guest in shot.guests))
+
+
 def _check_video(order: Order, note: Callable[[str], None]) -> None:
     if len(np.unique(order.shot.sizes[order.wanted], axis=0)) > 1:
         raise KinerigError("A video needs pictures of one size, and these cameras have several.")
@@ -153,14 +154,13 @@ def _write(ledger: Ledger, order: Order, index: int, picture: Picture, origin: O
         with ledger.adding(files[0], origin) as draft:
             write_exr(draft, picture, order.shot.pixel_aspect)
         return None
-    maps = [
-        colour_pixels(picture, order.delivery.format == "png"),
-        *(pass_pixels(picture, name) for name in order.delivery.passes),
-    ]
-    for file, pixels in zip(files, maps, strict=True):
+    colour = colour_pixels(picture, order.delivery.format == "png")
+    with ledger.adding(files[0], origin) as draft:
+        write_png(draft, colour)
+    for file, name in zip(files[1:], order.delivery.passes, strict=True):
         with ledger.adding(file, origin) as draft:
-            write_png(draft, pixels)
-    return maps[0]
+            write_pass(draft, picture, name, order.shot.pixel_aspect)
+    return colour
 
 
 def _overlapped(work: Callable[..., T], jobs: Iterable[Sequence[object]]) -> Iterator[T]:

@@ -1,21 +1,28 @@
 """A shot from a file of cameras or from its stored form, and whether it can be rendered."""
 
 import unicodedata
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from ..errors import KinerigError
-from ..take.capture import Capture
+from ..geometry.rigid import transform
+from ..take.capture import Capture, SplatSet
+from ..take.edits import LABELS, Edits
+from ..take.field import FieldSet
 from ..take.records import read_record
-from ..take.shot import FORBIDDEN, MOST_PICTURES, Shot, check_size
+from ..take.shot import FORBIDDEN, MOST_PICTURES, Instant, Shot, check_size
 from ..take.soft import SoftTake
-from ..take.store import AnyTake
+from ..take.store import AnyTake, read_result
 from ..take.types import Take
 
 LONGEST_NAME = 120  # bytes: a video's name holds two, and file systems allow 255
 FLATTEST = 1e-6  # least ratio of a camera's scales that single precision can still invert
 TIME_DIGITS = 6  # decimals of a frame that are kept, so that 10/119 of 119 frames is frame 10
+LONGEST_SHUTTER = 4  # frames; a streak is straight, and over more than this few motions are
+# From one entry of a move to the next. Any further is a cut, or a list of separate views.
+MOST_TURN, MOST_TRAVEL, MOST_FRAMES = 0.25, 0.25, 8  # radians; of the distance to the subject; of the take
 
 
 def shot_from_cameras(path: Path, take: AnyTake) -> tuple[Shot, list[str]]:
@@ -34,44 +41,124 @@ def shot_from_cameras(path: Path, take: AnyTake) -> tuple[Shot, list[str]]:
         times=np.round([view.time * (take.clip.frame_count - 1) for view in views], TIME_DIGITS),
     )
     is_distorted = any(view.distortion for view in views)
-    return shot, [f"The lens distortion in {path.name} is left out: the pictures are pinhole views."] * is_distorted
+    return replace(shot, later=_later(shot, take)), [
+        f"The lens distortion in {path.name} is left out: the pictures are pinhole views."
+    ] * is_distorted
+
+
+def _later(shot: Shot, take: AnyTake) -> Instant | None:
+    """Each entry of a move in time order leads to the next, and the last before a cut goes on as it came."""
+    if len(shot) < 2 or (np.diff(shot.times) < 0).any():
+        return None
+    cameras = shot.camera_from_world
+    steps = cameras[1:] @ np.linalg.inv(cameras[:-1])
+    distances = np.linalg.norm(transform(cameras[:-1], _middle(take)), axis=1)
+    leads_on = (
+        (np.trace(steps[:, :3, :3], axis1=1, axis2=2) > 1 + 2 * np.cos(MOST_TURN))
+        & (np.linalg.norm(steps[:, :3, 3], axis=1) <= MOST_TRAVEL * distances)
+        & (np.diff(shot.times) <= MOST_FRAMES)
+        & (shot.sizes[1:] == shot.sizes[:-1]).all(axis=1)
+    )
+    if not leads_on.any():
+        return None
+    later = Instant(cameras.copy(), shot.lens.astype(float), shot.times + 1)
+    pairs = np.flatnonzero(leads_on)
+    for entries in (pairs + 1, pairs):  # the second overwrites the first, but for a move's last entry
+        later.camera_from_world[entries] = steps[pairs] @ cameras[entries]
+        later.times[entries] = shot.times[entries] + np.diff(shot.times)[pairs]
+    later.lens[pairs] = shot.lens[pairs + 1]
+    return later
+
+
+def _middle(take: AnyTake) -> np.ndarray:
+    return take.primitives.centre.mean(0) if isinstance(take, Take) else take.centre
 
 
 def read_shot(folder: Path) -> Shot:
     try:
-        return read_record(folder, Shot, folder)
+        shot = read_record(folder, Shot, folder)
     except (KinerigError, NotADirectoryError) as error:
         raise KinerigError(f"{folder} does not hold a shot that Kinerig stored.") from error
+    return replace(shot, guests=tuple(replace(guest, take=str(folder / guest.take)) for guest in shot.guests))
 
 
 def check_shot(shot: Shot, take: AnyTake) -> None:
-    count, parts = len(shot), len(take.skeleton.joints) + 1 if isinstance(take, Take) else 0
-    if not 0 < count <= MOST_PICTURES:
-        raise KinerigError(f"A shot has from 1 to {MOST_PICTURES:,} pictures, and this one has {count:,}.")
+    if not 0 < len(shot) <= MOST_PICTURES:
+        raise KinerigError(f"A shot has from 1 to {MOST_PICTURES:,} pictures, and this one has {len(shot):,}.")
     _check_names(shot.names)
-    if isinstance(take, SoftTake) and (shot.poses is not None or shot.meshes is not None):
-        raise KinerigError("The shot has poses or meshes, and a soft subject has no parts for them.")
-    shapes = {"camera_from_world": (4, 4), "lens": (4,), "sizes": (2,), "times": (), "clipping": (2,)}
-    for field, shape in (shapes | {"poses": (parts, 4, 4)}).items():
-        array = getattr(shot, field)
-        kinds = "iu" if field == "sizes" else "iuf"
-        if array is not None and (array.shape != (count, *shape) or array.dtype.kind not in kinds):
-            raise KinerigError(f"The shot's {field} do not fit {count} pictures of a take with {parts} parts.")
-        if array is not None and not np.isfinite(array).all():
-            raise KinerigError(f"The shot's {field} are not all finite numbers.")
+    _check_for_take(shot, take)
     for width, height in np.unique(shot.sizes, axis=0):
         check_size(int(width), int(height))
-    scales = np.linalg.svd(shot.camera_from_world[:, :3, :3], compute_uv=False)
-    is_broken = (scales[:, 2] <= FLATTEST * scales[:, 0]) | (shot.lens[:, :2] <= 0).any(axis=1)
-    if is_broken.any():
-        raise KinerigError(f"The camera of {shot.names[is_broken.argmax()]} has a scale or a focal length of zero.")
     for field, value in (("fps", shot.fps), ("pixel_aspect", shot.pixel_aspect)):
         if value is not None and not 0 < value < np.inf:
             raise KinerigError(f"The shot's {field} is {value:g}, and has to be above zero.")
+    if not 0 <= shot.shutter <= LONGEST_SHUTTER:
+        raise KinerigError(f"The shutter is {shot.shutter:g} frames, and has to be from 0 to {LONGEST_SHUTTER}.")
+    for guest in shot.guests:
+        its, name = guest.shot, Path(guest.take).name
+        if its.guests:
+            raise KinerigError(f"The guest {name} has guests of its own: list them all in the shot itself.")
+        if len(its) != len(shot):
+            raise KinerigError(f"The guest {name} has {len(its):,} pictures, and the shot has {len(shot):,}.")
+        _check_for_take(its, read_result(Path(guest.take)))
+        if not (np.array_equal(its.sizes, shot.sizes) and np.allclose(its.lens, shot.lens)):
+            raise KinerigError(f"The guest {name} has other lenses or sizes than the shot.")
+        if (its.later is None) != (shot.later is None):
+            raise KinerigError(f"Either both the guest {name} and the shot say where they are later, or neither.")
+
+
+def _check_for_take(shot: Shot, take: AnyTake) -> None:
+    count, parts = len(shot), len(take.skeleton.joints) + 1 if isinstance(take, Take) else 0
+    instants: dict[str, Shot | Instant] = {"": shot} | ({"later ": shot.later} if shot.later else {})
+    if isinstance(take, SoftTake) and (shot.meshes is not None or any(e.poses is not None for e in instants.values())):
+        raise KinerigError("The shot has poses or meshes, and a soft subject has no parts for them.")
+    shapes = {"camera_from_world": (4, 4), "lens": (4,), "sizes": (2,), "times": (), "clipping": (2,)}
+    for which, instant in instants.items():
+        for field, shape in (shapes | {"poses": (parts, 4, 4)}).items():
+            array, name = getattr(instant, field, None), which + field
+            kinds = "iu" if field == "sizes" else "iuf"
+            if array is not None and (array.shape != (count, *shape) or array.dtype.kind not in kinds):
+                raise KinerigError(f"The shot's {name} do not fit {count} pictures of a take with {parts} parts.")
+            if array is not None and not np.isfinite(array).all():
+                raise KinerigError(f"The shot's {name} are not all finite numbers.")
+        is_broken = _is_flat(instant.camera_from_world) | (instant.lens[:, :2] <= 0).any(axis=1)
+        if is_broken.any():
+            raise KinerigError(f"The camera of {shot.names[is_broken.argmax()]} has a scale or a focal length of zero.")
     if any(not 0 <= mesh.part < parts for mesh in shot.meshes or ()):
         raise KinerigError(f"The shot has a mesh on a part that the take, with {parts} parts, lacks.")
-    if any(not isinstance(take, Capture) or box.cube_from_world.shape != (4, 4) for box in shot.edits.boxes):
-        raise KinerigError("The shot's boxes must each be a 4x4 matrix, and are only for a static capture.")
+    _check_edits(shot.edits, take)
+
+
+def _is_flat(matrices: np.ndarray) -> np.ndarray:
+    scales = np.linalg.svd(matrices[..., :3, :3], compute_uv=False)
+    return scales[..., 2] <= FLATTEST * scales[..., 0]
+
+
+def _are_numbers(array: np.ndarray) -> bool:
+    return array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
+
+
+def _has_labels(stored: SplatSet | FieldSet) -> bool:
+    return stored.has_labels if isinstance(stored, FieldSet) else stored.labels is not None
+
+
+def _check_edits(edits: Edits, take: AnyTake) -> None:
+    for kind, cubes in (("box", edits.boxes), ("lattice", edits.lattices)):
+        for cube in (each.cube_from_world for each in cubes):
+            if cube.shape != (4, 4) or not _are_numbers(cube) or not np.allclose(cube[3], (0, 0, 0, 1), atol=1e-5):
+                raise KinerigError(f"A {kind} of the shot is not placed by an affine 4x4 matrix of finite numbers.")
+            if _is_flat(cube):
+                raise KinerigError(f"A {kind} of the shot is flat or endless along one side.")
+    for shifts in (each.shifts for each in edits.lattices):
+        if shifts.ndim != 4 or shifts.shape[3] != 3 or min(shifts.shape) < 2 or not _are_numbers(shifts):
+            raise KinerigError("A lattice's shifts must be finite, and (x, y, z, 3) with at least two along each axis.")
+    if unknown := [label for label in edits.removed if label not in LABELS]:
+        raise KinerigError(f"What can be removed is one of {', '.join(LABELS)}, not {unknown[0]!r}.")
+    if edits.removed and isinstance(take, Capture) and not _has_labels(take.set):
+        raise KinerigError(
+            f"No object was marked in the capture {take.clip.name}, so nothing can be removed by label: "
+            "reconstruct it with --box or --masks."
+        )
 
 
 def _check_names(names: tuple[str, ...]) -> None:

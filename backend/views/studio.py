@@ -1,143 +1,173 @@
-"""A take made ready for rendering, and the finished pictures of a shot."""
+"""Takes made ready for rendering, and the finished pictures of a shot."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
+from ..capture.studio import CaptureSource
 from ..errors import KinerigError
 from ..footage.glimpse import size_within
+from ..layers.compositing import compose
 from ..layers.filmed import Filmed
-from ..layers.rig import Rig
 from ..layers.scene import Care, Moment, Scene
 from ..layers.scenery import Scenery
-from ..layers.soft import SoftLayer
-from ..layers.view import View
 from ..progress import Progress, Update
 from ..take.capture import Capture
+from ..take.edits import UNEDITED, Edits, Label
 from ..take.records import inside, read_record, write_record
-from ..take.shot import Shot
-from ..take.store import read_header, read_result
+from ..take.shot import InpainterName, Shot
+from ..take.store import AnyTake, read_header, read_result
 from ..workspace import Workspace, code_digests, open_workspace, resting_on, stage_name
+from .blur import blurred
+from .inpainting import inpainted, unshaded
+from .sources import Source, SubjectSource
 from .types import Example, Inpainter, Picture
 
 SET, TUNING, RENDERING = "Building the set", "Tuning the inpainter", "Rendering"
-SECONDS = {SET: 30.0, TUNING: 15.0}  # on two cores; only the estimate of the time left uses them
+SET_SECONDS, TUNING_SECONDS = 30.0, 15.0  # on two cores; only the estimate of the time left uses them
 SECONDS_PER_PICTURE, SECONDS_PER_PREVIEW = 0.2, 0.04
 EXAMPLE_SIDE = 640  # pixels
+
+Report = Callable[[float], None]
 
 
 @dataclass(frozen=True)
 class Options:
-    inpainter: Literal["embedded", "cognvs"] | None = "embedded"  # None for a quick preview
+    inpainter: InpainterName | None = "embedded"  # None for a quick preview
     tune: bool = True
     model: Path | None = None
 
 
 class Studio:
-    """Made by `open_studio`."""
+    """Made by `open_studio`. `sources` are the take's own, and then one for each of the shot's guests."""
 
-    def __init__(self, scene: Scene, inpainter: Inpainter | None, key: str, progress: Progress) -> None:
-        self.scene, self.inpainter, self.key, self.progress = scene, inpainter, key, progress
-        self.take = scene.filmed.take
+    def __init__(
+        self, sources: Sequence[Source], care: Care, inpainter: Inpainter | None, key: str, progress: Progress
+    ) -> None:
+        self.sources, self.care, self.inpainter, self.key, self.progress = sources, care, inpainter, key, progress
+        self.take = sources[0].take
+
+    @property
+    def scene(self) -> Scene:
+        if not isinstance(host := self.sources[0], SubjectSource):
+            raise KinerigError(f"{self.take.clip.name} is a static capture, and has no subject to build a set round.")
+        return host.scene
 
     def pictures(
-        self, shot: Shot, wanted: Sequence[int], subject: bool = True, movers: bool = True
+        self, shot: Shot, wanted: Sequence[int], subject: bool = True, movers: bool = True, motion: bool = False
     ) -> Iterator[Picture]:
-        """Without `subject` they are the clean plate, which has no movers either."""
-        rig = self._rig(shot) if subject else None
-
-        def draw(index: int) -> Picture:
-            return self._draw(shot, index, rig, subject and movers)
-
-        if self.inpainter is None:
-            return map(draw, wanted)
-        return map(_shaded, self.inpainter.finish(lambda index: _unshaded(draw(index)), len(shot), wanted))
+        """Without `subject` or `movers`, those labels are removed from every take that has them."""
+        removed: tuple[Label, ...] = ("object", "hands") if not subject else () if movers else ("hands",)
+        draw = self._drawer(shot, removed, motion or shot.shutter > 0)
+        done = map(draw, wanted) if self.inpainter is None else inpainted(self.inpainter, draw, len(shot), wanted)
+        return map(partial(blurred, shutter=shot.shutter), done) if shot.shutter > 0 else done
 
     def draw(self, shot: Shot, index: int) -> Picture:
         """One picture, before inpainting."""
-        return self._draw(shot, index, self._rig(shot), True)
+        return self._drawer(shot, (), False)(index)
 
     def examples(self) -> list[Example]:
-        scene, filmed = self.scene, self.scene.filmed
-        size, examples = size_within(filmed.frames, EXAMPLE_SIDE), []
-        for frame in filmed.keys.tolist():
-            drawn = scene.draw(filmed.view(frame, size), Moment(frame, filmed.poses[:, frame], scene.rig), Care.PLAIN)
-            photo = _unshaded(replace(drawn, colour=filmed.photo(frame, size))).colour
-            examples.append(Example((photo.clip(0, 1) * 255).round().astype(np.uint8), _unshaded(drawn)))
-        return examples
+        return _examples(self.scene)
 
-    def _rig(self, shot: Shot) -> Rig | SoftLayer:
-        scene = self.scene
-        return scene.rig if shot.meshes is None else Rig(scene.filmed, scene.scenery.seen_texels, shot.meshes)
-
-    def _draw(self, shot: Shot, index: int, rig: Rig | SoftLayer | None, movers: bool) -> Picture:
-        filmed, (width, height) = self.scene.filmed, shot.sizes[index]
-        view = View(shot.camera_from_world[index], shot.lens[index], (int(width), int(height)))
-        frame = round(float(np.clip(shot.times[index], 0, filmed.frames.count - 1)))
-        poses = filmed.poses[:, frame] if shot.poses is None else shot.poses[index]
-        clipping = None if shot.clipping is None else tuple(shot.clipping[index])
-        care = Care.FULL if self.inpainter else Care.QUICK
-        return self.scene.draw(view, Moment(frame, poses, rig, movers), care, clipping)
+    def _drawer(self, shot: Shot, removed: tuple[Label, ...], motion: bool) -> Callable[[int], Picture]:
+        care, drawers = Care.FULL if self.inpainter else self.care, []
+        for source, each in zip(self.sources, (shot, *(guest.shot for guest in shot.guests)), strict=True):
+            edits = replace(each.edits, removed=(*each.edits.removed, *removed))
+            drawers.append(source.drawer(replace(each, edits=edits), care, motion))
+        return lambda index: compose([draw(index) for draw in drawers])
 
 
-def open_studio(folder: Path, options: Options, listener: Callable[[Update], None], pictures: int = 1) -> Studio:
-    """The first time, this builds the set and tunes the inpainter, and keeps both in the take."""
-    folder = folder.absolute()
-    take = read_result(folder)
-    if isinstance(take, Capture):
-        raise KinerigError(f"{folder} is a static capture, and has no subject to build a set round.")
-    filmed = Filmed(take, folder)
-    result, inpainter = (read_header(folder) or {})["result"], open_chosen_inpainter(options)
-    names = {SET: _name(result, "set", code_digests("layers"))}
-    if inpainter and options.tune:
-        names[TUNING] = _name(result, str(options.inpainter), names[SET], inpainter.key)
-    stored = Workspace(folder)
-    plan = {step: SECONDS[step] for step, name in names.items() if not stored.has(name)}
+def open_studio(
+    folder: Path, options: Options, listener: Callable[[Update], None], pictures: int = 1, shot: Shot | None = None
+) -> Studio:
+    """For the guests and edits of `shot`. The first time, this builds sets and tunes the inpainter, in the takes."""
+    guests = shot.guests if shot else ()
+    folders = [each.resolve() for each in (folder, *(Path(guest.take) for guest in guests))]
+    takes = {each: read_result(each) for each in dict.fromkeys(folders)}
+    edits = [shot.edits if shot else UNEDITED, *(guest.shot.edits for guest in guests)]
+    holed = _with_holes([takes[each] for each in folders], edits)
+    inpainter = None if holed is None else open_chosen_inpainter(options)
+
+    footage = {each: Filmed(take, each) for each, take in takes.items() if not isinstance(take, Capture)}
+    sets = {
+        each: _Stage(each, "set", SET if each == folders[0] else f"{SET} of {each.name}", code_digests("layers"))
+        for each in footage
+    }
+    plan = {stage.title: SET_SECONDS for stage in sets.values() if not stage.is_stored}
+    tuning = None
+    if inpainter and options.tune and holed is not None and (tuned := folders[holed]) in sets:
+        tuning = _Stage(tuned, str(options.inpainter), TUNING, sets[tuned].name, inpainter.key)
+        plan |= {} if tuning.is_stored else {TUNING: TUNING_SECONDS}
     per_picture = SECONDS_PER_PICTURE if inpainter else SECONDS_PER_PREVIEW
     progress = Progress(plan | {RENDERING: per_picture * max(pictures, 1)}, listener)
 
-    def ready(step: str, write: Callable[[Path, Callable[[float], None]], None]) -> Path:
-        """A take that has it already is only read, so any number of renders can share it."""
-        if step in plan:
-            if not os.access(folder, os.W_OK):
-                raise KinerigError(
-                    f"The first render stores its set in the take, so copy {folder} to a writable place."
-                )
-            with open_workspace(folder) as workspace:
-                workspace.stage(names[step], lambda draft: write(draft, progress.begin(step)))
-                workspace.drop_others(resting_on(result, names[step].partition("-")[0]))
-        return inside(folder, stored.stages / names[step])
-
-    def build(draft: Path, report: Callable[[float], None]) -> None:
-        from ..layers.scenery import build_scenery
-
-        write_record(draft, build_scenery(filmed, report), folder)
-
-    scene = Scene(filmed, read_record(ready(SET, build), Scenery, folder))
-    studio = Studio(scene, inpainter, stage_name("studio", names, inpainter and inpainter.key), progress)
-    if inpainter and options.tune:
-        inpainter.load_tuning(ready(TUNING, lambda draft, report: inpainter.tune(studio.examples(), draft, report)))
-    return studio
+    scenes = {
+        each: Scene(filmed, read_record(sets[each].ready(partial(_build_set, filmed), progress), Scenery, each))
+        for each, filmed in footage.items()
+    }
+    if inpainter and tuning:
+        scene = scenes[tuning.take]
+        inpainter.load_tuning(tuning.ready(lambda *rest: inpainter.tune(_examples(scene), *rest), progress))
+    opened: dict[Path, Source] = {
+        each: CaptureSource(take) for each, take in takes.items() if isinstance(take, Capture)
+    }
+    opened |= {each: SubjectSource(scene, sets[each].name) for each, scene in scenes.items()}
+    sources = [opened[each] for each in folders]
+    key = stage_name("studio", [each.key for each in sources], tuning and tuning.name, inpainter and inpainter.key)
+    return Studio(sources, Care.FULL if options.inpainter else Care.QUICK, inpainter, key, progress)
 
 
-def _unshaded(picture: Picture) -> Picture:
-    """The object's shadows are taken off for the inpainter, so that they fall on what it invents and do not smear."""
-    if picture.shade is None:
-        return picture
-    shade = np.maximum(picture.shade, picture.colour)  # nothing comes out brighter than white
-    return replace(picture, colour=picture.colour / shade, shade=shade)
+def _with_holes(takes: Sequence[AnyTake], edits: Sequence[Edits]) -> int | None:
+    """The take that the inpainter works for: the first whose set fills the picture, or else has a guessed room."""
+    filling, guessing = [], []
+    for number, (take, each) in enumerate(zip(takes, edits, strict=True)):
+        if not each.leave_it_clear and not (isinstance(take, Capture) and take.set.is_cut_out):
+            filling.append(number)
+        elif not isinstance(take, Capture) and "set" not in each.removed:
+            guessing.append(number)
+    return next(iter(filling + guessing), None)
 
 
-def _shaded(picture: Picture) -> Picture:
-    return picture if picture.shade is None else replace(picture, colour=picture.colour * picture.shade)
+class _Stage:
+    """Something that the first render adds to a take. Later ones only read it, so any number can share it."""
+
+    def __init__(self, take: Path, kind: str, title: str, *inputs: object) -> None:
+        result = (read_header(take) or {})["result"]
+        self.take, self.title, self.siblings = take, title, resting_on(result, kind)
+        self.name = self.siblings.replace("*", stage_name(kind, result, *inputs)[-8:])
+        self.is_stored = Workspace(take).has(self.name)
+
+    def ready(self, write: Callable[[Path, Report], None], progress: Progress) -> Path:
+        """If another render is making it, this waits for that one."""
+        take = self.take
+        if not self.is_stored:
+            if not os.access(take, os.W_OK):
+                raise KinerigError(f"The first render stores its set in the take, so copy {take} to a writable place.")
+            report = progress.begin(self.title)
+            with open_workspace(take, wait=True) as workspace:
+                workspace.stage(self.name, lambda draft: write(draft, report))
+                workspace.drop_others(self.siblings)
+        return inside(take, Workspace(take).stages / self.name)
 
 
-def _name(result: str, stage: str, *inputs: object) -> str:
-    return resting_on(result, stage).replace("*", stage_name(stage, result, *inputs)[-8:])
+def _build_set(filmed: Filmed, draft: Path, report: Report) -> None:
+    from ..layers.scenery import build_scenery
+
+    write_record(draft, build_scenery(filmed, report), filmed.folder)
+
+
+def _examples(scene: Scene) -> list[Example]:
+    filmed = scene.filmed
+    size, examples = size_within(filmed.frames, EXAMPLE_SIDE), []
+    for frame in filmed.keys.tolist():
+        drawn = scene.draw(filmed.view(frame, size), Moment(frame, filmed.poses[:, frame], scene.cast()), Care.PLAIN)
+        photo = unshaded(replace(drawn, colour=filmed.photo(frame, size))).colour
+        examples.append(Example((photo.clip(0, 1) * 255).round().astype(np.uint8), unshaded(drawn)))
+    return examples
 
 
 def open_chosen_inpainter(options: Options) -> Inpainter | None:

@@ -7,6 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+FAR_OFF = np.float32(1e9)  # the depth of a clear pixel
+MOTION_COLUMNS = 5
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -21,6 +24,9 @@ class Picture:
     lens: np.ndarray  # (4,)
     shade: np.ndarray | None = None  # (height, width, 3) what the object's shadows leave of the colour
     alpha: np.ndarray | None = None  # (height, width) where it is transparent; the colour is not multiplied by it
+    trained: np.ndarray | None = None  # (height, width) how much of the pixel is a capture, which needs no mending
+    # (height, width, 5) up to the next picture: the scene flow in the host's world, then pixels right and down
+    motion: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
