@@ -132,7 +132,7 @@ def _merged(first: Picture, second: Picture) -> Picture:
         colour=blend(first.colour, second.colour, share),
         depth=np.where(wins, second.depth, first.depth),
         matte=blend(first.matte, second.matte, share),
-        seen=first.seen + share * (1 - first.seen),
+        seen=first.seen + second.seen * (1 - first.seen),
         shade=mixed(first.shade, second.shade, 1),
         trained=mixed(first.trained, second.trained, 0),
     )
