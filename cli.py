@@ -31,6 +31,14 @@ app.command()(first_frame)
 app.command()(pretrain)
 
 
+@app.command()
+def warm_up() -> None:
+    """Compile a rig's kernels now, so that the first job need not."""
+    from .backend.toy import reconstruct_toy
+
+    reconstruct_toy()
+
+
 def keep_freed_memory() -> None:
     """glibc hands each large array back to the system, and a third of the model's time goes to faulting it in again."""
     if platform.libc_ver()[0] == "glibc":

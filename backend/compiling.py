@@ -1,27 +1,41 @@
-"""How kernels are compiled: each as one function, with everything that it calls written into it.
+"""How kernels are compiled and cached.
 
-numba keeps two copies of a function that is really called, the second optimised again along with its caller. Free to
-reorder arithmetic, they round differently, and a first run would use one and a cached run the other.
+numba keeps two copies of a function that a kernel calls, the second optimised again along with that kernel. Free to
+reorder arithmetic, they round differently, and a first run would call the one and a cached run the other. So each
+kernel is bound to its own copies.
 """
 
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba import njit
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 ANY_ORDER = {"contract", "reassoc", "arcp", "nsz"}  # the liberties with arithmetic that leave infinity and NaN alone
 OPTIONS = {"error_model": "numpy", "fastmath": ANY_ORDER, "no_cfunc_wrapper": True}
 
 
+class _OwnCopies(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+
+
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _OwnCopies(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 def compiled(function: Any, **options: Any) -> Any:
     """For Python to call. It is compiled at first use, and cached."""
-    return njit(cache=True, nogil=True, **OPTIONS | options)(function)
+    return njit(cache=True, nogil=True, pipeline_class=_KernelCompiler, **OPTIONS | options)(function)
 
 
-def inlined(function: Any, **options: Any) -> Any:
-    """For kernels alone to call. It makes no array, so it need not count references, which threads would queue for."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS | {"_nrt": False} | options)(function)
-
-
-def inlined_with_arrays(function: Any) -> Any:
-    """The same for one that makes arrays."""
-    return inlined(function, _nrt=True)
+def piece(function: Any, **options: Any) -> Any:
+    """For kernels alone to call, which makes it quicker to compile."""
+    return njit(no_cpython_wrapper=True, **OPTIONS | options)(function)

@@ -1,6 +1,7 @@
 """The stages in order, from footage to a finished take."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import astuple, replace
 from pathlib import Path
 from types import NoneType
@@ -28,6 +29,7 @@ from .take.scaling import with_length
 from .take.soft import SoftTake
 from .take.store import KINDS, read_result, read_take
 from .take.types import Clip, Sources, Surface, Take
+from .warm_up import warming_up
 from .workspace import PREVIEW, open_workspace, resting_on, stage_name
 
 Result = TypeVar("Result", Take, SoftTake, Capture)
@@ -89,6 +91,15 @@ def _run_stages(job: Job, solve: Solve, note: Callable[[str], None]) -> Inputs |
     inputs, frames = job.inputs, stored_frames(job)
     inputs.check_decoded(frames.count)
     depths = read_depths(inputs.depth_files, frames, inputs.lenses(frames.count)) if inputs.depth_files else None
+    # Only the seconds of finding masks give the compiler a head start.
+    with nullcontext() if inputs.mask_files else warming_up():
+        return _run_from_masks(job, frames, depths, solve, note)
+
+
+def _run_from_masks(
+    job: Job, frames: Frames, depths: Depths | None, solve: Solve, note: Callable[[str], None]
+) -> Inputs | None:
+    inputs = job.inputs
     masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, job.keyframes, report))
     # Imported only now, so that bad input is refused without waiting for the compiler to load.
     from .footage.tracks import find_tracks

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from ..compiling import compiled, inlined
+from ..compiling import compiled, piece
 from ..geometry.rigid import frame_about
 from ..solve.estimate import boxes, joined, no_solids
 from ..take.types import Primitives
@@ -37,7 +37,7 @@ def square_frame(points: np.ndarray, axes: list[np.ndarray]) -> np.ndarray:
     return rotation
 
 
-@inlined
+@piece
 def _total(sums: np.ndarray, box: np.ndarray) -> float:
     a, b, c, d, e, f = box[0, 0], box[0, 1], box[1, 0], box[1, 1], box[2, 0], box[2, 1]
     return (

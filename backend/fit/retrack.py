@@ -75,9 +75,11 @@ def retrack(view: TrackingView, cameras: Cameras, estimate: Estimate, radius: fl
         return _Shot(frame, view.grey(frame), depth, part, covered, lenses[frame], poses[:, index])
 
     masked = np.flatnonzero(np.isin(estimate.frames, view.masks.frames))
-    references = masked[evenly(len(masked), REFERENCES)]
-    visited = np.union1d(evenly(len(estimate.frames), MOST_SHOTS), references)
-    references = np.searchsorted(visited, references)
+    count = len(estimate.frames)
+    # The shape is fitted on frames with masks, so those come first.
+    others = evenly(count, max(0, MOST_SHOTS - len(masked))) if count > MOST_SHOTS else np.arange(count)
+    visited = np.union1d(masked, others)
+    references = np.searchsorted(visited, masked[evenly(len(masked), REFERENCES)])
     with ThreadPoolExecutor(2) as pool:
         shots = list(pool.map(shoot, visited))
         found = pool.map(

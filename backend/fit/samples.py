@@ -13,7 +13,7 @@ from ..solve.evidence import Voids
 from ..solve.membership import EXPLAINED, decisive_parts, part_errors
 from ..solve.outlines import Outlines
 from ..solve.setting import Setting
-from ..solve.sightings import Sightings, inverse_depth
+from ..solve.sightings import Sightings, busyness, inverse_depth
 from .carve import may_be_filled
 
 MIN_PARALLAX = np.radians(8)  # under which a track's depth is too rough to shape anything
@@ -44,9 +44,9 @@ def surface_samples(
 ) -> Samples:
     """`views` are those of the estimate's frames in which to take the samples."""
     fits, owners = fit_tracks(solved, sightings), decisive_parts(part_errors(solved, sightings))
-    eyes = invert(solved.camera_from_parts())[fits.part[:, None], sightings.runs - (0, 1), :3, 3]
+    eyes = invert(solved.camera_from_parts())[fits.part[:, None], _spread_frames(sightings), :3, 3]
     rays = unit(fits.points[:, None] - eyes)
-    measured = ((rays[:, 0] * rays[:, 1]).sum(1) < np.cos(MIN_PARALLAX)) & ~sightings.stuck() | (
+    measured = ((rays[:, :1] * rays).sum(2).min(1) < np.cos(MIN_PARALLAX)) & ~sightings.stuck() | (
         sightings.seen[..., 3] > 0
     ).any(1)
     sound = measured & (fits.error < EXPLAINED)
@@ -71,6 +71,14 @@ def surface_samples(
         seen, np.stack([view_of, view_of + 1], 1), np.concatenate(parts)[picked], expected, sightings.scales
     )
     return Samples(views, once.scaled(depth_pull=0.0), points, in_views)
+
+
+def _spread_frames(sightings: Sightings) -> np.ndarray:
+    """(tracks, few) each one's first and last frame, and others between in a long clip, whose camera comes back."""
+    shares = np.linspace(0, 1, round(2 * busyness(sightings.seen.shape[1])))
+    ranks = ((sightings.lengths[:, None] - 1) * shares).round()
+    passed = (sightings.seen[..., 4] != 0).cumsum(1)
+    return (passed[:, None] > ranks[..., None]).argmax(2)
 
 
 def with_surer_parts(

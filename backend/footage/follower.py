@@ -11,6 +11,7 @@ from .types import Frames
 MARGIN = 0.25  # of the object's longer side, seen round it
 LEAST_MARGIN = 0.1  # for a view to serve again
 MOST_WASTE = 2  # times the area of a new view, above which an old one is too coarse to serve again
+MOST_VIEWS = 30  # of 5 MB each; after a click, the way back encodes the earlier ones again
 TAUGHT = 2  # memories of masks that were prompted for: the first and the latest
 RECENT = 1  # memories of the frames just before; attending to the usual six costs more than the encoder
 MOST_GAIN = 2  # times the remembered area; a fresh answer that is larger has taken in the background
@@ -30,6 +31,8 @@ class Views:
             if holds and np.ptp(view.corners, axis=0).prod() < MOST_WASTE * np.ptp(wanted, axis=0).prod():
                 return view
         view = self._views[frame] = View(self._frames.rgb(frame), wanted)
+        if len(self._views) > MOST_VIEWS:
+            del self._views[next(iter(self._views))]
         return view
 
     def whole(self, frame: int) -> View:

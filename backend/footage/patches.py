@@ -4,11 +4,12 @@ A patch is always compared with the pixels it was born with, so errors do not ad
 The alignment is inverse compositional (Baker and Matthews, 2004). Positions count from the first pixel's centre.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiling import compiled, inlined
+from ..compiling import compiled, piece
 
 RADIUS = 7  # pixels
 SIDE = 2 * RADIUS + 1
@@ -66,7 +67,7 @@ def cut_patches(
     ), usable
 
 
-@inlined
+@partial(piece, fastmath=True)
 def _compare(
     picture: np.ndarray, warp: np.ndarray, weight: np.ndarray, template: np.ndarray, seen: np.ndarray
 ) -> float:
@@ -77,7 +78,7 @@ def _compare(
         return -1.0
     xx, xy, x0 = np.float32(warp[0, 0]), np.float32(warp[0, 1]), np.float32(warp[0, 2])
     yx, yy, y0 = np.float32(warp[1, 0]), np.float32(warp[1, 1]), np.float32(warp[1, 2])
-    pixels, stride, one = picture.flat, np.uint32(width), np.uint32(1)
+    pixels, stride, one = picture.ravel(), np.uint32(width), np.uint32(1)
     mean = np.float32(0)
     for k in range(SIDE * SIDE):
         x, y = x0 + xx * GRID_X[k] + xy * GRID_Y[k], y0 + yx * GRID_X[k] + yy * GRID_Y[k]
@@ -99,19 +100,12 @@ def _compare(
     return match * gain
 
 
-@inlined
+@partial(piece, fastmath=True)
 def _align(
-    picture: np.ndarray,
-    patches: Patches,
-    n: int,
-    warp: np.ndarray,
-    seen: np.ndarray,
-    sums: np.ndarray,
-    stiffness: float,
+    picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen: np.ndarray, stiffness: float
 ) -> float:
     """Improve `warp` in place and return the correlation reached."""
-    pull, step, total = sums[0], sums[1], sums[2]
-    total[:] = 0.0
+    pull, step, total = np.empty(6), np.empty(6), np.zeros(6)
     match = -1.0
     for _ in range(10):
         match = _compare(picture, warp, patches.weight[n], patches.template[n], seen)
@@ -137,7 +131,7 @@ def _align(
     return match
 
 
-@inlined
+@partial(piece, fastmath=True)
 def _search(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, seen: np.ndarray) -> None:
     """Shift `warp` to the best match on a coarse grid round it."""
     x, y = warp[0, 2], warp[1, 2]
@@ -151,10 +145,10 @@ def _search(picture: np.ndarray, patches: Patches, n: int, warp: np.ndarray, see
     warp[0, 2], warp[1, 2] = best_x, best_y
 
 
-@compiled
+@partial(compiled, fastmath=False)
 def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray, stiffness: float) -> np.ndarray:
     """Move each patch onto `picture`, from its guess or else from its own velocity. Returns the correlations."""
-    matches, seen, sums = np.full(len(guesses), -1.0), np.empty(SIDE * SIDE, np.float32), np.empty((3, 6))
+    matches, seen = np.full(len(guesses), -1.0), np.empty(SIDE * SIDE, np.float32)
     for n in range(len(guesses)):
         before = patches.warp[n].copy()
         for attempt in range(2):
@@ -163,7 +157,7 @@ def follow_patches(picture: np.ndarray, patches: Patches, guesses: np.ndarray, s
                 warp[i, 2] = before[i, 2] + patches.velocity[n, i] if attempt else guesses[n, i]
             if attempt:
                 _search(picture, patches, n, warp, seen)
-            match = _align(picture, patches, n, warp, seen, sums, stiffness)
+            match = _align(picture, patches, n, warp, seen, stiffness)
             if match > matches[n]:
                 matches[n] = match
                 for i in range(6):

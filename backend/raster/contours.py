@@ -7,7 +7,7 @@ So a box gets its corners and little else, and a ball gets an even ring.
 
 import numpy as np
 
-from ..compiling import compiled, inlined
+from ..compiling import compiled, piece
 from ..geometry.vectors import Vector, cross, dot, each_over, each_times, plus, row, times
 
 TOLERANCE = 0.04  # pixels between a chord and the outline
@@ -59,7 +59,7 @@ def trace(eyes: np.ndarray, stretch: np.ndarray, roundness: np.ndarray, points: 
                 break
 
 
-@inlined
+@piece
 def _touch(normal: Vector, eye: Vector, back: Vector, powers: tuple[float, float]) -> Vector:
     """Where a plane through the eye leaves the shape, when it is tilted towards its normal."""
     tilt, point = 0.0, eye
@@ -74,7 +74,7 @@ def _touch(normal: Vector, eye: Vector, back: Vector, powers: tuple[float, float
     return point
 
 
-@inlined
+@piece
 def _support(direction: Vector, along_z: float, around_z: float) -> Vector:
     """The gradient of the nested norm with these powers: the furthest point, in a direction, of its dual's ball."""
     section, x, y = _norm(direction[0], direction[1], around_z)
@@ -82,7 +82,7 @@ def _support(direction: Vector, along_z: float, around_z: float) -> Vector:
     return x * radius, y * radius, z
 
 
-@inlined
+@piece
 def _norm(first: float, second: float, power: float) -> Vector:
     """A norm of two numbers, and its slopes."""
     larger = max(abs(first), abs(second), 1e-150)
@@ -95,7 +95,7 @@ def _norm(first: float, second: float, power: float) -> Vector:
     return larger * growth, np.copysign(slopes[0], first), np.copysign(slopes[1], second)
 
 
-@inlined
+@piece
 def _angle(normal: Vector, ray: Vector, size: Vector) -> float:
     """The sine of the angle between a plane and a ray, once the shape has its true size."""
     true_normal, true_ray = each_over(normal, size), each_times(ray, size)

@@ -1,6 +1,7 @@
 """Drawing a rigged, textured surface from a camera."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class Model:
         _paint(fragments.face, fragments.barycentrics, corners, texture, canvas)
 
 
-@compiled
+@partial(compiled, fastmath=True)
 def _paint(face: np.ndarray, weights: np.ndarray, corners: np.ndarray, texture: np.ndarray, canvas: np.ndarray) -> None:
     """Bilinear texturing; `corners` holds the texel column, texel row and brightness of each triangle's corners."""
     last_row, last_column = texture.shape[0] - 1, texture.shape[1] - 1

@@ -37,7 +37,8 @@ def kernel(function: Any, **options: Any) -> Any:
 
 
 def inlined(function: Any) -> Any:
-    return compiling.inlined(function, **EXACT)
+    """A piece of a kernel. It allocates nothing, so it need not count references, which threads would queue for."""
+    return compiling.piece(function, forceinline=True, _nrt=False, **EXACT)
 
 
 class LanesType(types.Type):

@@ -77,8 +77,9 @@ def trace(
     )
     size = np.maximum(((high - low) * min(1, MAP_SIDE / (high - low).max())).round().astype(int), 2)
     lenses = (cameras.lens[masks.frames[views]] - (0, 0, *low)) * np.tile(size / (high - low), 2)
-    rng, all_samples, distances = np.random.default_rng(0), [], []
-    for view, lens in zip(views, lenses, strict=True):
+    rng, all_samples = np.random.default_rng(0), []
+    distances, subject_distances = np.empty((2, len(views), size[1], size[0]), np.float32)
+    for row, (view, lens) in enumerate(zip(views, lenses, strict=True)):
         subject, occluder = (
             cv2.resize(
                 mask[view, low[1] : high[1], low[0] : high[0]].astype(np.float32),
@@ -92,15 +93,13 @@ def trace(
         width = round(notch * cv2.distanceTransform(inside, cv2.DIST_L2, 3).max(initial=0).clip(0, MAP_SIDE))
         faults = grow(grow(grow((inside > 0) | near_hand, width), -width) & ~near_hand & (inside == 0), 2) & (width > 0)
         near_hand |= faults
-        distances.append(
-            [_signed_distance(region.astype(np.uint8)) / lens[0] for region in (inside | near_hand, inside)]
-        )
+        subject_distances[row] = _signed_distance(inside) / lens[0]
+        with_hands = _signed_distance(inside | near_hand) / lens[0]
+        distances[row] = np.maximum(with_hands, UNDER_HAND * subject_distances[row])
         all_samples.append(_sample(inside, near_hand, faults, lens, samples, rng))
-    stacked, maps = np.array(all_samples), np.stack(distances, 1).astype(np.float32)
+    stacked = np.array(all_samples)
     radius = float(np.median(np.linalg.norm(np.ptp(stacked[..., :2], axis=1), axis=1))) / 2 + 1e-3
-    return Outlines(
-        masks.frames[views], stacked, np.maximum(maps[0], UNDER_HAND * maps[1]), maps[1], lenses, radius, noise * radius
-    )
+    return Outlines(masks.frames[views], stacked, distances, subject_distances, lenses, radius, noise * radius)
 
 
 def _signed_distance(region: np.ndarray) -> np.ndarray:

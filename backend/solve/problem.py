@@ -15,7 +15,7 @@ from .sightings import Sightings, busyness
 from .terms.outlines import outline_terms
 from .terms.proportions import proportion_terms
 from .terms.relief import relief_terms
-from .terms.rows import add_one_row
+from .terms.rows import add_row
 from .terms.structure import structure_terms
 from .terms.tidiness import tidiness_terms
 from .terms.tracks import track_terms
@@ -204,7 +204,15 @@ class Problem:
             for residual, columns, slopes in pin.rows(
                 self.estimate.frames, moving, self.tree[pin.joint, 0], line, own, priors.radius
             ):
-                add_one_row(hessian, gradient, slopes[columns >= 0], columns[columns >= 0], residual, priors.pin_weight)
+                add_row(
+                    hessian,
+                    gradient,
+                    slopes[columns >= 0],
+                    columns[columns >= 0],
+                    (columns >= 0).sum(),
+                    residual,
+                    priors.pin_weight,
+                )
                 cost += priors.pin_weight * residual**2
         if priors.tidiness:
             cost += tidiness_terms(

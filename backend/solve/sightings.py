@@ -14,6 +14,7 @@ from .terms.tracks import Scales
 
 DEPTH_NOISE = 0.001  # of the distance; the least that given depth is trusted to
 SHORT_CLIP = 120  # solver frames, for up to which the sizes of samples and the priors are set
+MOST_PLACES = 1_500_000  # tracks times frames, at 56 bytes each; only a long clip has more
 STUCK = 4.0  # noises within which a track has not moved
 DEPTH_EDGE = 0.03  # of the distance; a larger step between neighbouring depth pixels is an edge
 
@@ -70,10 +71,13 @@ class Sightings:
     def thinned(self, most: int) -> "Sightings":
         """An even sample, in which a track's chance grows with its length. `most` holds for a short clip."""
         most = round(most * busyness(self.seen.shape[1]))
-        if len(self) <= most:
-            return self
-        chances = self.lengths / self.lengths.sum()
-        return self.pick(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False, p=chances)))
+        return self.pick(_sample(self.lengths, most)) if len(self) > most else self
+
+
+def _sample(lengths: np.ndarray, most: int) -> np.ndarray:
+    if len(lengths) <= most:
+        return np.arange(len(lengths))
+    return np.sort(np.random.default_rng(0).choice(len(lengths), most, replace=False, p=lengths / lengths.sum()))
 
 
 def sight(
@@ -90,7 +94,14 @@ def sight(
     numbers = np.flatnonzero(
         which & (tracks.first <= frames[-1]) & (tracks.first + np.diff(tracks.offsets) > frames[0])
     )
-    numbers = numbers[np.isfinite(tracks.at(frames, numbers)[..., 0]).sum(1) >= min(least, len(frames))]
+    counts = np.concatenate(
+        [
+            np.isfinite(tracks.at(frames, some)[..., 0]).sum(1)
+            for some in np.array_split(numbers, 1 + len(numbers) * len(frames) // MOST_PLACES)
+        ]
+    )
+    enough = counts >= min(least, len(frames))
+    numbers = numbers[enough][_sample(counts[enough], MOST_PLACES // len(frames))]
     pixels = tracks.at(frames, numbers)
     shown = np.isfinite(pixels[..., 0])
     seen = np.zeros((*shown.shape, 7))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...compiling import compiled, inlined
+from ...compiling import compiled, piece
 from ...geometry.vectors import each_times, moved, plus, row, store, times, turned
 from .rows import add_row, surface_row
 from .unknowns import Moving, Solids
@@ -11,7 +11,7 @@ OVERHANG = 0.6  # an outline beyond the mask counts for less than one short of i
 EDGE_SAMPLES = 24  # places round a solid's outline at which empty space is looked up, about
 
 
-@inlined
+@piece
 def _outline(
     outline: np.ndarray, flat: np.ndarray, pose: np.ndarray, frame: np.ndarray, corners: np.ndarray, count: int
 ) -> int:
@@ -50,7 +50,7 @@ def _outline(
     return size
 
 
-@inlined
+@piece
 def _nearest(
     outlines: np.ndarray, sizes: np.ndarray, x: float, y: float, hint: int
 ) -> tuple[float, int, int, float, float, float]:
@@ -81,7 +81,7 @@ def _nearest(
     return best
 
 
-@inlined
+@piece
 def _look_up(distances: np.ndarray, lens: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
     """The bilinear distance into empty space, and its slope. Nothing is known beyond the map."""
     x, y = x * lens[0] + lens[2] - 0.5, y * lens[1] + lens[3] - 0.5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...compiling import compiled, inlined_with_arrays
+from ...compiling import compiled, piece
 from ...geometry.vectors import column, dot, plus, row, times, turned, turned_back, vector
 from .rows import add_row
 from .unknowns import Solids
@@ -13,7 +13,7 @@ CONTACT = 0.05  # object radii of gap that cost one unit
 BODY = 0.6  # a body's least side over its middle one, unless the outlines show it to be flatter
 
 
-@inlined_with_arrays
+@piece
 def _attach(hessian: np.ndarray, gradient: np.ndarray, solids: Solids, solid: int, unit: float) -> float:
     """Draw a solid's centre to within its own length of the nearest larger solid of its part."""
     own, nearest, outward = solids.frames[solid], np.inf, (0.0, 0.0, 0.0)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...compiling import compiled, inlined
+from ...compiling import compiled, piece
 from ...geometry.vectors import Vector, cross, dot, each_times, moved, plus, row, store, turned_back
 from .unknowns import Moving, Solids
 
 
-@inlined
+@piece
 def motion_row(slopes: np.ndarray, twists: np.ndarray, count: int, point: Vector, pull: Vector) -> None:
     """How `pull · point` changes with each twist; both vectors are in the camera's frame."""
     torque = cross(point, pull)
@@ -15,7 +15,7 @@ def motion_row(slopes: np.ndarray, twists: np.ndarray, count: int, point: Vector
         slopes[slot] = dot(row(twists, slot), torque) + dot((twists[slot, 3], twists[slot, 4], twists[slot, 5]), pull)
 
 
-@inlined
+@piece
 def solid_row(slopes: np.ndarray, at: int, frame: np.ndarray, turns: np.ndarray, point: Vector, pull: Vector) -> None:
     """How `pull · point` changes with a solid's nine unknowns, for a point on its surface; rest frame."""
     arm = plus(point, row(frame, 3), -1.0)
@@ -25,7 +25,7 @@ def solid_row(slopes: np.ndarray, at: int, frame: np.ndarray, turns: np.ndarray,
     store(slopes, at + 6, each_times(turned_back(frame, arm), turned_back(frame, pull)))
 
 
-@inlined
+@compiled
 def add_row(
     hessian: np.ndarray,
     gradient: np.ndarray,
@@ -42,14 +42,7 @@ def add_row(
             hessian[target, np.uint64(columns[j])] += weighted * slopes[j]
 
 
-@compiled
-def add_one_row(
-    hessian: np.ndarray, gradient: np.ndarray, slopes: np.ndarray, columns: np.ndarray, residual: float, weight: float
-) -> None:
-    add_row(hessian, gradient, slopes, columns, len(columns), residual, weight)
-
-
-@inlined
+@piece
 def surface_row(
     slopes: np.ndarray,
     columns: np.ndarray,

@@ -5,10 +5,10 @@ This stands in for a second viewpoint.
 
 import numpy as np
 
-from ...compiling import compiled, inlined, inlined_with_arrays
+from ...compiling import compiled, piece
 from ...geometry.vectors import Vector, column, cross, dot, plus, row, times, turned_back, vector
 from .rows import add_row
-from .unknowns import FREE, HINGE, solid_frames
+from .unknowns import FREE, HINGE, place_solids
 
 SQUARE = 0.1  # radians between a solid and its joint, or the solid it rides on, that cost one unit
 CONTACT = 0.04  # object radii between a part and its joint that cost one unit
@@ -19,19 +19,19 @@ MOST_LEAN = 1.5  # units, at which that cost stops growing: the object may be in
 STEP = 1e-6
 
 
-@inlined
+@piece
 def nearest_axis(frame: np.ndarray, direction: Vector) -> int:
     x, y, z = turned_back(frame, direction)
     return 0 if abs(x) >= max(abs(y), abs(z)) else 1 if abs(y) >= abs(z) else 2
 
 
-@inlined
+@piece
 def _askew(residuals: np.ndarray, at: int, frame: np.ndarray, direction: Vector) -> None:
     local, nearest = turned_back(frame, direction), nearest_axis(frame, direction)
     residuals[at], residuals[at + 1] = local[(nearest + 1) % 3] / SQUARE, local[(nearest + 2) % 3] / SQUARE
 
 
-@inlined
+@piece
 def _outside(frame: np.ndarray, point: Vector, direction: Vector) -> float:
     """How far the line through `point` along `direction` passes from a box that is square to it."""
     offset = plus(point, row(frame, 3), -1.0)
@@ -41,11 +41,11 @@ def _outside(frame: np.ndarray, point: Vector, direction: Vector) -> float:
     return np.sqrt(total)
 
 
-@inlined_with_arrays
+@piece
 def _residuals(
     x: np.ndarray, rotations: np.ndarray, parts: np.ndarray, tree: np.ndarray, radius: float, view: np.ndarray
 ) -> np.ndarray:
-    frames = solid_frames(x, rotations)[0]
+    frames = place_solids(x, rotations)[0]
     residuals = np.zeros(10 * len(tree) + 4 * len(parts) + 2)
     main = np.full(len(tree) + 1, -1)  # each part's first solid
     for solid, part in enumerate(parts):

@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from ...compiling import inlined
+from ...compiling import piece
 from ...geometry.vectors import Vector, dot, each_over, plus, row, times, turned, turned_back
 from .unknowns import NOTHING, Solids
 
 Plane = tuple[Vector, float]  # unit normal and offset, or zeros for none
 
 
-@inlined
+@piece
 def _unit_way(frame: np.ndarray, way: Vector) -> Vector:
     return each_over(turned_back(frame, way), row(frame, 4))
 
 
-@inlined
+@piece
 def unit_point(frame: np.ndarray, point: Vector) -> Vector:
     """In the frame of a solid's unit shape."""
     return _unit_way(frame, plus(point, row(frame, 3), -1.0))
 
 
-@inlined
+@piece
 def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, float, Plane, Plane]:
     """The part's first solid along a ray, the depth there and the face's plane.
 
@@ -54,14 +54,14 @@ def cast(solids: Solids, part: int, eye: Vector, ray: Vector) -> tuple[int, floa
     return best, best_depth, front, back
 
 
-@inlined
+@piece
 def _plane(frame: np.ndarray, unit_plane: Vector) -> Plane:
     normal = turned(frame, each_over(unit_plane, row(frame, 4)))
     reach = 1 / np.sqrt(dot(normal, normal))
     return times(normal, reach), reach * (1 + dot(normal, row(frame, 3)))
 
 
-@inlined
+@piece
 def nearest_faces(solids: Solids, part: int, eye: Vector, point: Vector) -> tuple[int, Plane, Plane]:
     """The part's solid that a measured point is deepest in or nearest to, and the one or two planes between them.
 

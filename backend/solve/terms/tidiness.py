@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...compiling import compiled, inlined_with_arrays
+from ...compiling import compiled, piece
 from ...geometry.vectors import Vector, basis, column, cross, dot, plus, row, times, turned_back, vector
 from .rows import add_row
 from .structure import nearest_axis
@@ -13,7 +13,7 @@ NEARLY_SQUARE = 0.03  # radians; further off than about this, a solid is taken t
 SQUARENESS = 0.5  # the most that being square saves, for a solid as long as the object
 
 
-@inlined_with_arrays
+@piece
 def _square_up(
     hessian: np.ndarray,
     gradient: np.ndarray,

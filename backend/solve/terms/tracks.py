@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiling import compiled, inlined
+from ...compiling import compiled, piece
 from ...geometry.vectors import (
     Vector,
     column,
@@ -39,7 +39,7 @@ class Scales(NamedTuple):
     )
 
 
-@inlined
+@piece
 def _anchor(seen: np.ndarray, start: int, stop: int) -> tuple[int, int]:
     """A track's middle sighting, and how many it has."""
     count = passed = 0
@@ -52,14 +52,14 @@ def _anchor(seen: np.ndarray, start: int, stop: int) -> tuple[int, int]:
     return start, count
 
 
-@inlined
+@piece
 def _with_row(matrix: Symmetric, a: Vector, weight: float) -> Symmetric:
     x, y, z = times(a, weight)
     xx, xy, xz, yy, yz, zz = matrix
     return xx + x * a[0], xy + x * a[1], xz + x * a[2], yy + y * a[1], yz + y * a[2], zz + z * a[2]
 
 
-@inlined
+@piece
 def _solved(matrix: Symmetric, target: Vector) -> Vector:
     xx, xy, xz, yy, yz, zz = matrix
     a, b, c = (xx, xy, xz), (xy, yy, yz), (xz, yz, zz)
@@ -69,7 +69,7 @@ def _solved(matrix: Symmetric, target: Vector) -> Vector:
     )
 
 
-@inlined
+@piece
 def _locate(
     poses: np.ndarray,
     seen: np.ndarray,
@@ -140,7 +140,7 @@ def _locate(
     return point, error, distance
 
 
-@inlined
+@piece
 def _eliminate(
     hessian: np.ndarray, gradient: np.ndarray, links: np.ndarray, own: np.ndarray, spans: np.ndarray
 ) -> None:
@@ -170,7 +170,7 @@ def _eliminate(
             links[0, at] = links[1, at] = links[2, at] = 0.0
 
 
-@inlined
+@piece
 def _link(
     links: np.ndarray,
     own: np.ndarray,

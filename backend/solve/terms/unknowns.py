@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiling import compiled, inlined, inlined_with_arrays
+from ...compiling import compiled, piece
 from ...geometry.vectors import (
     Vector,
     basis,
@@ -50,7 +50,7 @@ class Solids(NamedTuple):
     counts: np.ndarray
 
 
-@inlined
+@piece
 def _add_twist(
     moving: Moving, part: int, frame: int, index: int, outer: np.ndarray, spin: Vector, about: Vector, shift: Vector
 ) -> None:
@@ -63,14 +63,14 @@ def _add_twist(
         store(moving.twists[part, frame, slot], 3, plus(turned(outer, shift), cross(moved(outer, about), spin), 1.0))
 
 
-@inlined
+@piece
 def _compose(result: np.ndarray, outer: np.ndarray, turn: Vector, about: Vector, shift: Vector) -> None:
     for i in range(3):
         store(result[:, i], 0, turned(outer, spun(turn, basis(i))))
     store(result[:, 3], 0, moved(outer, plus(plus(about, spun(turn, about), -1.0), shift, 1.0)))
 
 
-@inlined
+@piece
 def _move_freely(
     moving: Moving, part: int, frame: int, outer: np.ndarray, x: np.ndarray, columns: np.ndarray, at: int, pivot: Vector
 ) -> None:
@@ -126,8 +126,8 @@ def move_parts(
     return moving
 
 
-@inlined_with_arrays
-def solid_frames(x: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@compiled
+def place_solids(x: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`Solids.frames` and `Solids.turns`, from the (n, 3, 3) reference rotations."""
     frames, turns = np.empty((len(reference), 5, 3)), np.empty((len(reference), 3, 3))
     for solid in range(len(reference)):
@@ -138,8 +138,3 @@ def solid_frames(x: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.n
             store(turns[solid, i], 0, spin_rate(turn, basis(i)))
             frames[solid, 3, i], frames[solid, 4, i] = x[at + i], np.exp(x[at + 6 + i])
     return frames, turns
-
-
-@compiled
-def place_solids(x: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return solid_frames(x, reference)
