@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import KinerigError
+from ..errors import KinerigError, sentence_for
 from ..progress import Progress, Update
 from .clips import find_clips, name_takes
 from .hints import Column, read_hints
@@ -128,7 +128,8 @@ def _work_through(
 
 
 def _row(clip: str, work: Work, error: Exception | None = None) -> Row:
-    record, sentence = work.record(), " ".join(str(error or "").replace(str(work.footage), clip).splitlines())
+    record, sentence = work.record(), sentence_for(error) if isinstance(error, OSError) else str(error or "")
+    sentence = " ".join(sentence.replace(str(work.footage), clip).splitlines())
     if record.key != work.key or not record.result:
         return Row(clip, work.name, None, sentence)
     made = [ending for ending, (result, _) in record.exports.items() if result == record.result]

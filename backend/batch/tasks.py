@@ -77,5 +77,7 @@ def perform(task: Callable[[Bench], T], terms: Terms, number: int) -> T | Except
         return Unfit(f"The worker {get_worker().address} {reason}.")
     try:
         return task(Bench(terms, number))
-    except Exception as error:
+    except (KinerigError, OSError) as error:
         return error
+    except Exception as error:
+        return KinerigError(f"Kinerig has a fault that this task brings out ({error!r}).")
