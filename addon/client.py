@@ -75,8 +75,8 @@ class Backend:
 
 
 def latest_progress(lines: list[str]) -> Progress:
-    last = next(messages(reversed(lines), "stage"), {"stage": "Starting"})
-    return Progress(last["stage"], last.get("fraction", 0), last.get("seconds_left"), notes(lines))
+    last: dict[str, Any] = next(messages(reversed(lines), "stage"), {})
+    return Progress(last.get("stage", "Starting"), last.get("fraction", 0), last.get("seconds_left"), notes(lines))
 
 
 def notes(lines: list[str]) -> tuple[str, ...]:
