@@ -16,7 +16,7 @@ from uuid import uuid4
 import dask
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, Future, KilledWorker, LocalCluster, Security
+from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm import get_address_host_port, parse_address
 from distributed.system import MEMORY_LIMIT
 
@@ -180,7 +180,7 @@ def _connect(address: str) -> Client:
         is_address = False
     if not is_address:
         raise KinerigError(f"{address!r} is not a scheduler's address, such as tcp://HOST:8786.")
-    if parse_address(address)[0] in ("tls", "wss") and not Security().tls_client_cert:
+    if parse_address(address)[0] in ("tls", "wss") and not dask.config.get("distributed.comm.tls.client.cert"):
         raise KinerigError(f"{address} needs a certificate: set distributed.comm.tls in Dask's configuration.")
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
