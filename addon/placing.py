@@ -24,7 +24,7 @@ from .rig import Rig, build_rig, leave_modes, real_time
 from .running import Outcome
 from .settings import as_path
 from .soft import build_soft
-from .staging.cast import enabled_roots
+from .staging.cast import cast_of, enabled_roots
 from .staging.tools import is_tool
 from .staging.viewport import show_edits
 
@@ -67,6 +67,8 @@ def add_take(folder: Path, notes: Sequence[str] = (), clip_start: int | None = N
     for stale in superseded(root):
         stale.hide_render = True
         added += f" {stale.name} is now disabled in renders, since its take has been replaced."
+    if others := [each.name for each in cast_of(root) if each != root]:
+        added += f" It is rendered together with {others[0]}: see Edit Take."
     if cover := covering_object(root):
         added += f" {cover.name} may hide it: View Over Footage shows it alone."
     return Outcome(f"{summarise(take)}. {added}", root.kinerig.is_doubtful())
@@ -96,7 +98,7 @@ def replace_rig(old: bpy.types.Object, folder: Path, notes: Sequence[str]) -> Ou
     leave_modes()
     released = release(old)  # first, or its drivers would count as the user's work
     name, moving = old.name, staging_of(old)
-    is_kept = is_edited(old, moving)
+    is_kept = is_edited(old, [each for each in moving if not each.constraints])  # which may aim at a piece of it
     for block in own_data(old) if not is_kept else members(old):
         block.name += " (old)"  # frees the names
     rig = build_rig(take, old.kinerig.timing(take))

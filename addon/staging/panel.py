@@ -113,10 +113,11 @@ def draw_labels(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
 
 def draw_tools(layout: bpy.types.UILayout, root: bpy.types.Object) -> None:
     column = layout.column(align=True)
+    column.label(text="Add a box that will:")
     row = column.row(align=True)
     for cut, title, _ in TOOLS[1:3]:
-        row.operator("kinerig.add_box", text=f"{title} Box").cut = cut
-    column.operator("kinerig.add_lattice")
+        row.operator("kinerig.add_box", text=title, icon=ICONS[cut]).cut = cut
+    layout.operator("kinerig.add_lattice", icon=ICONS["bend"])
     if listed := tools(root):
         column = layout.box().column(align=True)
         for tool in listed:

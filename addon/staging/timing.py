@@ -6,6 +6,7 @@ from ..editing.arrays import numbers
 from ..editing.motion import FILMED
 from ..keys import curves
 from ..record import chosen_root, is_rig, members
+from ..retarget.jobs import refresh
 
 KEY_PLACES = ("co", "handle_left", "handle_right")
 
@@ -28,6 +29,9 @@ def start_take(root: bpy.types.Object | None, frame: int) -> None:
         background.image_user.frame_start += shift
     if is_rig(root):
         root.data[FILMED][0] += shift
+    for retarget in bpy.context.scene.kinerig_retargets.all:
+        if retarget.source == root:
+            refresh(retarget)  # its clock runs between the rig's first and last keys
 
 
 def _own_data(member: bpy.types.Object) -> bpy.types.ID:

@@ -32,8 +32,9 @@ def render_view(
 ) -> Rendered:
     """Render the scene as it stands through its camera, to a new file.
 
-    `rig` defaults to the active one, and the rest to the Render panel's settings. `objects` is "none", "rig" or "all",
-    and `changes` are fields of `Delivery`, such as `format="exr"` or `inpainter=None`.
+    The scene's other takes are rendered with `rig`, which defaults to the active one. The rest default to the Render
+    panel's settings. `objects` is "none", "rig" or "all", and `changes` are fields of `Delivery`, such as
+    `format="exr"` or `inpainter=None`.
     """
     return wait(render_job(rig, None, folder, objects, **changes))
 
@@ -103,7 +104,7 @@ def _free_name(folder: Path, name: str) -> str:
     """A still never replaces an earlier one."""
 
     def is_free(candidate: str) -> bool:
-        files = (f"{candidate}.png", f"{candidate}.exr", *(f"{each}/{candidate}.png" for each in get_args(Pass)))
-        return not any(os.path.lexists(folder / file) for file in files)
+        places = (folder / each / candidate for each in ("", *get_args(Pass)))
+        return not any(os.path.lexists(f"{place}{ending}") for place in places for ending in (".png", ".exr"))
 
     return next(filter(is_free, (name if number == 1 else f"{name}_v{number}" for number in count(1))))

@@ -33,7 +33,7 @@ class RenderSettings(bpy.types.PropertyGroup):
     depth: switch("Depth", "Also write the distance along the camera's axis, as 16-bit PNG in thousandths of a unit")
     matte: switch("Object Matte", "Also write a matte that is white on the filmed object")
     invented: switch("Invented Pixels", "Also write a matte that is white where no frame saw the scene")
-    flow: switch("Scene Flow", "Also write how each pixel moves until the next frame")
+    flow: switch("Scene Flow", "Also write how each pixel moves until the next frame, as EXR")
     together: BoolProperty(
         name="Other Takes",
         description="Render every take that is enabled in renders, rather than the active one alone",
