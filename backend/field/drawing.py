@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..layers.layer import Layer
+from ..layers.layer import FAINT, Layer, whole
 from ..layers.view import View
 from ..models.field import LABEL, RadianceField
 from ..raster.marching import distance_at
@@ -14,14 +14,12 @@ from .space import Space
 from .tracing import Query, trace
 
 RAYS = 8192  # traced together; their samples still fit the CPU's cache
-FAINT = 1e-4  # alpha under which a pixel has no colour or depth of its own
 
 
 @torch.no_grad()
 def draw_field(
     field: RadianceField, space: Space, query: Query, view: View, clipping: Sequence[float], time: float = 0.0
-) -> tuple[Layer, np.ndarray]:
-    """Also how much of each pixel is the object."""
+) -> Layer:
     (width, height), camera = view.size, space.camera(view)
     maps = camera.new_zeros(width * height, 6)
     for numbers in torch.arange(width * height, device=camera.device).split(RAYS):
@@ -32,7 +30,9 @@ def draw_field(
         rays, reach, sums = (each.index_select(0, hit) for each in (rays, reach, sums))
         alpha, colour = sums[:, :1], field.shade(sums, rays[:, DIRECTION], torch.full_like(reach, time))
         depth = distance_at(sums[:, MOMENTS] / alpha[:, 0], rays[:, KNEE]) / reach
-        maps[numbers[hit]] = torch.cat([(colour / alpha).clamp(0, 1), depth[:, None], alpha, sums[:, LABEL][:, :1]], 1)
+        maps[numbers[hit]] = torch.cat(
+            [(colour / alpha).clamp(0, 1), depth[:, None], alpha, sums[:, LABEL][:, :1] / alpha], 1
+        )
     planes = maps.view(height, width, 6).cpu().numpy()
     colour, depth, alpha, matte = (planes[..., each].copy() for each in (slice(3), 3, 4, 5))
-    return Layer((slice(0, height), slice(0, width)), colour, depth, alpha.clip(0, 1), np.ones_like(alpha)), matte
+    return Layer(whole(view.size), colour, depth, alpha.clip(0, 1), np.ones_like(alpha), matte.clip(0, 1))

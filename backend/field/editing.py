@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
 from ..geometry.rigid import transform
+from ..layers.editing import bent_map, quickened, unbent_map
 from ..models.field import LABEL
 from ..take.edits import LABELS, Edits, Lattice
 from .space import Space, grown
@@ -19,18 +19,18 @@ UNBENDING_SIDE = 48  # of the grid on which a lattice's inverse is sampled
 
 def edited(space: Space, query: Query, edits: Edits) -> tuple[Space, Query]:
     """Of a space with one moment."""
-    if not (edits.boxes or edits.lattices or edits.removed):
+    if not (edits.reshapes or edits.removed):
         return space, query
     shown = _bent_space(space, edits) if edits.lattices else space
-    inverses = [_inverse(lattice) for lattice in reversed(edits.lattices)]
+    unbending = quickened(Edits(lattices=tuple(map(_inverse, reversed(edits.lattices)))))
     is_removed = torch.tensor([label in edits.removed for label in LABELS], device=space.occupied.device)
 
     def edited_query(samples: Tensor, moments: Tensor) -> Tensor:
         points = shown.world(samples[:, :3])
         kept = torch.as_tensor(edits.kept(points), device=samples.device)
-        for inverse in inverses:
-            points = points + _shifts(inverse, points)
-        raw = query(torch.cat([space.local(points), samples[:, 3:] * (shown.radius / space.radius)], 1), moments)
+        raw = query(
+            torch.cat([space.local(unbending.bent(points)), samples[:, 3:] * (shown.radius / space.radius)], 1), moments
+        )
         if edits.removed:
             # The first label is what no other one claims.
             kept &= ~is_removed[torch.cat([0 * raw[:, :1], raw[:, LABEL]], 1).argmax(1)]
@@ -41,7 +41,7 @@ def edited(space: Space, query: Query, edits: Edits) -> tuple[Space, Query]:
 
 
 def _bent_space(space: Space, edits: Edits) -> Space:
-    points = edits.bent(space.world(space.places(space.occupied.view(-1).nonzero()[:, 0])))
+    points = bent_map(edits, space.world(space.places(space.occupied.view(-1).nonzero()[:, 0])))
     if len(points) and not space.is_contracted:
         centre = (points.min(0) + points.max(0)) / 2
         radius = max(space.radius, (1 + 4 / space.side) * float(np.abs(points - centre).max()))
@@ -55,11 +55,4 @@ def _inverse(lattice: Lattice) -> Lattice:
     cube_from_world = np.diag([*(1 / reach), 1]) @ lattice.cube_from_world
     grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, UNBENDING_SIDE)] * 3, indexing="ij"), -1)
     points = transform(np.linalg.inv(cube_from_world), grid.reshape(-1, 3))
-    return Lattice(cube_from_world, (Edits(lattices=(lattice,)).unbent(points) - points).reshape(grid.shape))
-
-
-def _shifts(lattice: Lattice, points: np.ndarray) -> np.ndarray:
-    """`Lattice.shifts_at`, several times as fast, for the millions of samples in a picture."""
-    places = torch.as_tensor(transform(lattice.cube_from_world, points))[None, None, None]
-    shifts = torch.as_tensor(lattice.shifts).permute(3, 2, 1, 0)[None]
-    return grid_sample(shifts, places, padding_mode="border", align_corners=True)[0, :, 0, 0].T.numpy()
+    return Lattice(cube_from_world, (unbent_map(Edits(lattices=(lattice,)), points) - points).reshape(grid.shape))

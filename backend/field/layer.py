@@ -17,25 +17,23 @@ from ..take.field import FieldSet, SoftField
 from ..take.soft import Span
 from .drawing import draw_field
 from .editing import edited
-from .soft import NEAR, time_of
 from .space import Space
 from .tracing import Query
-from .warp import Warp
+from .warp import NEAR, Warp, time_of
 
 
 class FieldLayer:
     def __init__(self, stored: FieldSet, edits: Edits = UNEDITED) -> None:
         device = best_device()
-        self.near, self.field = stored.near, restored_field(stored.field, device)
+        self.near, self.has_labels, self.field = stored.near, stored.has_labels, restored_field(stored.field, device)
         centres, occupied = torch.tensor(stored.centre, dtype=torch.float64), torch.tensor(stored.occupied)
         space = Space(centres[None], stored.radius, stored.field.is_contracted, occupied[None].to(device))
         self.space, self.query = edited(space, lambda samples, _: self.field(samples), edits)
 
     def draw(self, view: View, clipping: Sequence[float] = (0, np.inf)) -> Layer:
         scale = abs(np.linalg.det(view.camera_from_world)) ** (1 / 3)
-        return draw_field(self.field, self.space, self.query, view, (max(clipping[0], scale * self.near), clipping[1]))[
-            0
-        ]
+        layer = draw_field(self.field, self.space, self.query, view, (max(clipping[0], scale * self.near), clipping[1]))
+        return layer if self.has_labels else replace(layer, matte=None)
 
 
 class SoftFieldLayer:
@@ -46,7 +44,7 @@ class SoftFieldLayer:
 
     def draw(self, view: View, frame: int) -> Layer:
         near = NEAR * self.radius * abs(np.linalg.det(view.camera_from_world)) ** (1 / 3)
-        return draw_field(self.field, *self._at(frame), view, (near, np.inf), time_of(frame, self.spans))[0]
+        return draw_field(self.field, *self._at(frame), view, (near, np.inf), time_of(frame, self.spans))
 
     def _prepare(self, frame: int) -> tuple[Space, Query]:
         device = self.field.table.device

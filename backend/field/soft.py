@@ -9,23 +9,28 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from ..device import best_device
 from ..fit.loop import Group
+from ..footage.glimpse import evenly
+from ..footage.types import Frames, Masks
 from ..geometry.rigid import pose, unit
 from ..layers.layer import Layer, blend
 from ..layers.view import View
 from ..models.deformation import NodeField
 from ..models.solids import array, tensor
+from ..quality import Quality
 from ..soft.sketch import neighbours
+from ..soft.training import SIDE_SHARE, target_of
 from ..take.field import SoftField
 from ..take.soft import Span
+from ..take.types import Cameras
 from .lessons import Lesson
 from .training import Pupil, glance_for, levels_for
-from .warp import Warp, radius_of
+from .warp import NEAR, Warp, radius_of, time_of
 
 MOMENTS = 6  # frames in a step
 OCTAVES, NETWORK_RATE = (3, 3), 1e-4
 ROUGHNESS, HASTE = 0.1, 0.002  # weights of the increments' gradient, and of their speed
-NEAR = 0.02  # of the subject's radius
 GUESSES, GUESS_SHRINK = 6, 3  # views of a span's Gaussians, at least; and how much smaller they are than a frame
 GUESS_TURN = np.radians(50)  # their usual angle from a filmed view
 SOLID = 0.9  # alpha from which the Gaussians' depth counts
@@ -39,17 +44,24 @@ class Fielded:
     spans: tuple[Span, ...]  # with the motion that the field was trained to
 
 
+def lessons_of(frames: Frames, masks: Masks, cameras: Cameras, quality: Quality) -> dict[int, Lesson]:
+    """By frame."""
+    side, shown = SIDE_SHARE * quality.look_side, np.flatnonzero(masks.subject.any((1, 2)))
+    rows = shown[evenly(len(shown), quality.soft_masks)]
+    targets = (target_of(frames, masks, cameras, row, side, torch.device("cpu")) for row in rows)
+    return {each.frame: Lesson(each.view, each.pixels.numpy(), each.known.numpy() == 1) for each in targets}
+
+
 def train_soft_field(
     lessons: dict[int, Lesson],
     spans: Sequence[Span],
     bodies: Sequence[np.ndarray],
     draw_gaussians: Draw,
     steps: int,
-    device: torch.device,
     report: Callable[[float], None],
 ) -> Fielded:
-    """`lessons` are by frame. `bodies` says, for each span, which piece each node is in."""
-    frames, radius = list(lessons), radius_of(spans)
+    """`bodies` says, for each span, which piece each node is in."""
+    frames, radius, device = list(lessons), radius_of(spans), best_device()
     firsts = np.cumsum([0] + [body.max() + 1 for body in bodies])
     cubes = tuple(first + body for first, body in zip(firsts, bodies, strict=False))
     warp = Warp(spans, cubes, radius, frames, device)
@@ -84,10 +96,6 @@ def train_soft_field(
     networks = Group([each for motion in motions for each in motion.parameters()], NETWORK_RATE)
     field = pupil.learn(steps, loss_at, lambda step: report((step + 1) / steps), [networks])
     return Fielded(SoftField(field.stored(), radius, cubes), tuple(map(_moved, spans, motions)))
-
-
-def time_of(frame: int, spans: Sequence[Span]) -> float:
-    return frame / spans[-1].frames.stop
 
 
 def _with_depth(lesson: Lesson, drawn: Layer) -> Lesson:

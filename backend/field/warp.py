@@ -17,6 +17,7 @@ from .space import Space
 from .tracing import Query
 
 SIDE = 80  # cells along each side of a frame's cube
+NEAR = 0.02  # of its radius; nothing nearer to a camera is drawn
 ROOM = 1.1  # that cube, in the subject's longest sides
 
 
@@ -77,6 +78,10 @@ def radius_of(spans: Sequence[Span]) -> float:
     """Of a cube that holds the subject in any frame, and in its canonical poses."""
     shapes = (each for span in spans for each in (span.gaussians.centre, *map(span.vertices, span.frames)))
     return ROOM * max(float(np.ptp(points, axis=0).max()) for points in shapes if len(points)) / 2
+
+
+def time_of(frame: int, spans: Sequence[Span]) -> float:
+    return frame / spans[-1].frames.stop
 
 
 def _posed(span: Span, frame: int) -> np.ndarray:

@@ -23,7 +23,7 @@ from .rig import seen_texels
 from .room import Room, guess_room, sure_planes
 from .set_field import train_scenery_field
 from .shadows import Lamp, shading
-from .surveys import Survey, guessed_around, survey_set, votes
+from .surveys import Survey, survey_set, votes
 from .training import Target, as_splats, draw_splats, train_set
 
 NEAR = 0.05  # of the object's radius
@@ -87,7 +87,7 @@ def build_scenery(filmed: Filmed, report: Callable[[float], None]) -> Scenery:
 
 def _target(filmed: Filmed, survey: Survey, lamps: tuple[Lamp, ...], size: tuple[int, int]) -> Target:
     view, corners = survey.view.resized(size), filmed.corners(survey.frame)
-    shade = shading(lamps, corners, view.points(1 / cv2.resize(1 / guessed_around(survey), size)))
+    shade = shading(lamps, corners, view.points(1 / cv2.resize(1 / survey.guessed_around, size)))
     return Target(view, filmed.photo(survey.frame, size) / shade, resize_mask(survey.clear, size).astype(np.float32))
 
 
@@ -103,7 +103,7 @@ def _with_gaps_filled(
         bare = grow(opened(bare, 1), 1) & survey.clear
         if not bare.any():
             continue
-        around, (_, in_room) = guessed_around(survey), room.draw(survey.view, np.ones_like(bare))
+        around, (_, in_room) = survey.guessed_around, room.draw(survey.view, np.ones_like(bare))
         # A plane of the room that lies about where the surroundings do is the likeliest place, and the tidiest.
         likeliest = np.where(np.abs(np.log(in_room / around)) < NEAR_A_PLANE, in_room, around)
         for depth in (likeliest, in_room):

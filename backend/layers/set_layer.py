@@ -1,4 +1,4 @@
-"""The set as the bottom layer: its splats where some frame saw it, and the guessed room elsewhere."""
+"""The set as the bottom layer: its splats or its field where some frame saw it, and the guessed room elsewhere."""
 
 from dataclasses import replace
 from functools import cache
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ..capture.layer import SplatLayer
+from ..field.layer import FieldLayer
 from ..take.capture import SplatSet
 from ..take.edits import UNEDITED, Edits
 from ..views.types import Picture
@@ -48,10 +49,15 @@ class SetLayer:
         self.solid = None if edits.lattices else scenery.solid
         stored = SplatSet(scenery.splats, NEAR * radius, is_cut_out=False)
         self._splats = cache(lambda exact: _SetSplats(stored, self.edits, exact))
+        self.field = scenery.field and FieldLayer(scenery.field, self.edits)
 
     def draw(self, view: View, near: float, exact: bool) -> Picture:
         """Unless `exact`, what shows from behind or through a gap counts as seen. It has an alpha if it is cropped."""
-        layer, edits = self._splats(exact).draw(view, (near, np.inf)), self.edits
+        splats, clipping, edits = self._splats(exact), (near, np.inf), self.edits
+        if self.field is None:
+            layer = splats.draw(view, clipping)
+        else:
+            layer = replace(self.field.draw(view, clipping), seen=splats.seen(view, clipping))
         shown, depth = ramp(layer.alpha, *COVERED), layer.depth
         if exact and self.solid:
             small = _halved(view)

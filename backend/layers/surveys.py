@@ -156,10 +156,6 @@ def _flattened(surveys: list[Survey], planes: np.ndarray, up: np.ndarray) -> lis
     return [flatten(each) for each in surveys]
 
 
-def guessed_around(survey: Survey) -> np.ndarray:
-    return survey.guessed_around
-
-
 def _filled(depth: np.ndarray, known: np.ndarray) -> np.ndarray:
     nearness = np.divide(1, depth, out=np.zeros_like(depth), where=known)
     return 1 / spread(nearness[..., None], known.astype(np.float32))[..., 0]

@@ -93,10 +93,8 @@ def open_studio(
     inpainter = None if holed is None else open_chosen_inpainter(options)
 
     footage = {each: Filmed(take, each) for each, take in takes.items() if not isinstance(take, Capture)}
-    sets = {
-        each: _Stage(each, "set", SET if each == folders[0] else f"{SET} of {each.name}", code_digests("layers"))
-        for each in footage
-    }
+    code = code_digests("layers") + code_digests("field")
+    sets = {each: _Stage(each, "set", SET if each == folders[0] else f"{SET} of {each.name}", code) for each in footage}
     plan = {stage.title: SET_SECONDS for stage in sets.values() if not stage.is_stored}
     tuning = None
     if inpainter and options.tune and holed is not None and (tuned := folders[holed]) in sets:
