@@ -25,9 +25,9 @@ def train_scenery_field(
 ) -> FieldSet:
     distance = float(np.median([np.linalg.norm(target.view.eye - centre) for target in targets]))
     space = open_space(centre, FINELY_HELD * distance, True, distance / targets[0].view.lens[0], splats.means.device)
-    lessons, surface = [], space.holding(space.local(splats.means.cpu().numpy()))
+    lessons, surface = [], space.holding(space.local(splats.means.detach().cpu().numpy()))
     for target in targets:
-        depth, alpha = (each.cpu().numpy() for each in draw_splats(splats, target.view, near)[1:])
+        depth, alpha = (each.detach().cpu().numpy() for each in draw_splats(splats, target.view, near)[1:])
         known, depth = (target.weight > 0) & (alpha > THIN), depth / np.maximum(alpha, THIN)
         pixels = (255 * np.dstack([target.colour.clip(0, 1), np.ones_like(alpha)])).round().astype(np.uint8)
         lessons.append(Lesson(target.view, pixels, known, depth * known))
