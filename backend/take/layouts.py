@@ -333,6 +333,11 @@ def _lattice(it: Checker) -> None:
 # The stages that a rerun or a correction starts from.
 
 
+@layout("LensCheck")
+def _lens_check(it: Checker) -> None:
+    it.shaped("cameras.lens", "frames", 4)
+
+
 @layout("Estimate")
 def _estimate(it: Checker) -> None:
     _some_frames(it)
