@@ -14,6 +14,7 @@ from .space import Space, grown
 from .tracing import Query
 
 NOTHING = -30.0  # a raw density
+LEAN = 1.5  # in logits, towards a removed label: the haze round a thing goes with it
 UNBENDING_SIDE = 48  # of the grid on which a lattice's inverse is sampled
 
 
@@ -33,7 +34,7 @@ def edited(space: Space, query: Query, edits: Edits) -> tuple[Space, Query]:
         )
         if edits.removed:
             # The first label is what no other one claims.
-            kept &= ~is_removed[torch.cat([0 * raw[:, :1], raw[:, LABEL]], 1).argmax(1)]
+            kept &= ~is_removed[torch.cat([0 * raw[:, :1], raw[:, LABEL]], 1).add(LEAN * is_removed).argmax(1)]
         raw[:, 0].masked_fill_(~kept, NOTHING)
         return raw
 

@@ -11,7 +11,8 @@ from ..raster.splats import Splats
 from ..take.field import FieldSet
 from .training import THIN, Target, draw_splats
 
-MOVING_STEPS, STILL_STEPS = 1500, 600
+MOVING_STEPS, STILL_STEPS, FEWEST_STEPS = 1500, 600, 150
+PIXELS_PER_STEP = 2000  # small pictures need fewer steps
 FINELY_HELD = 0.6  # of the cameras' distance from the subject: the radius within which space is not squeezed
 
 
@@ -32,4 +33,6 @@ def train_scenery_field(
         pixels = (255 * np.dstack([target.colour.clip(0, 1), np.ones_like(alpha)])).round().astype(np.uint8)
         lessons.append(Lesson(target.view, pixels, known, depth * known))
     space.occupied.copy_(grown(surface))
-    return train_set_field(lessons, space, near, False, MOVING_STEPS if has_parallax else STILL_STEPS, report)
+    enough = max(sum(target.weight.size for target in targets) // PIXELS_PER_STEP, FEWEST_STEPS)
+    steps = min(MOVING_STEPS if has_parallax else STILL_STEPS, enough)
+    return train_set_field(lessons, space, near, False, steps, report)
