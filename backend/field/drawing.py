@@ -34,5 +34,5 @@ def draw_field(
             [(colour / alpha).clamp(0, 1), depth[:, None], alpha, sums[:, LABEL][:, :1] / alpha], 1
         )
     planes = maps.view(height, width, 6).cpu().numpy()
-    colour, depth, alpha, matte = (planes[..., each].copy() for each in (slice(3), 3, 4, 5))
-    return Layer(whole(view.size), colour, depth, alpha.clip(0, 1), np.ones_like(alpha), matte.clip(0, 1))
+    colours, depths, alphas, mattes = (planes[..., each].copy() for each in (slice(3), 3, 4, 5))
+    return Layer(whole(view.size), colours, depths, alphas.clip(0, 1), np.ones_like(alphas), mattes.clip(0, 1))

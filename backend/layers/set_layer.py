@@ -49,7 +49,7 @@ class SetLayer:
         self.solid = None if edits.lattices else scenery.solid
         stored = SplatSet(scenery.splats, NEAR * radius, is_cut_out=False)
         self._splats = cache(lambda exact: _SetSplats(stored, self.edits, exact))
-        self.field = scenery.field and FieldLayer(scenery.field, self.edits)
+        self.field = FieldLayer(scenery.field, self.edits) if scenery.field else None
 
     def draw(self, view: View, near: float, exact: bool) -> Picture:
         """Unless `exact`, what shows from behind or through a gap counts as seen. It has an alpha if it is cropped."""

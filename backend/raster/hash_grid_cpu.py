@@ -42,7 +42,7 @@ def load_for_corners(_typing: Any, array: Any, offset: Any) -> Any:
     """One set of features, repeated for each corner."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        features = builder.load(address(context, builder, array, *values, FEATURES), align=4)
+        features = builder.load(address(context, builder, array, values[0], values[1], FEATURES), align=4)
         return shuffle(builder, features, features, [lane % FEATURES for lane in range(WIDTH)])
 
     return LANES(array, types.intp), emit
@@ -56,7 +56,7 @@ def store_corners(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
         total = values[2]
         for half in (HALF, FEATURES):
             total = builder.fadd(*(shuffle(builder, total, total, range(at, at + half)) for at in (0, half)))
-        builder.store(total, address(context, builder, array, *values[:2], FEATURES), align=4)
+        builder.store(total, address(context, builder, array, values[0], values[1], FEATURES), align=4)
 
     return types.void(array, types.intp, LANES), emit
 
