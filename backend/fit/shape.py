@@ -37,7 +37,7 @@ def fit_shape(
         estimate, samples = fit_measured(frames, masks, tracks, motion, depths, report)
     else:
         estimate = fit_guessed(
-            OneSide.of(setting, masks, tracks, motion.relief, motion.pins), motion.estimate, motion.base_moves
+            OneSide.of(setting, masks, tracks, motion.relief, motion.pins), masks, motion.estimate, motion.base_moves
         )
     assessment = assess(masks, tracks, motion, depths, estimate)
     if not (motion.cameras_given or motion.base_moves):

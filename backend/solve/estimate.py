@@ -96,6 +96,16 @@ class Estimate:
             self, frames=frames, camera_from_base=poses_at(self.camera_from_base, self.frames, frames), joints=joints
         )
 
+    def extended(self, other: "Estimate") -> "Estimate":
+        """With the frames of the same model at other times."""
+        frames = np.append(self.frames, other.frames)
+        joints = tuple(
+            replace(own, values=np.concatenate([own.values, more.values]))
+            for own, more in zip(self.joints, other.joints, strict=True)
+        )
+        poses = np.concatenate([self.camera_from_base, other.camera_from_base])
+        return replace(self, frames=frames, camera_from_base=poses, joints=joints).during(np.argsort(frames))
+
     def with_joint(self, index: int, joint: Joint) -> "Estimate":
         """With that joint replaced, or added if it is the next."""
         return replace(self, joints=(*self.joints[:index], joint, *self.joints[index + 1 :]))

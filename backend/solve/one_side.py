@@ -9,13 +9,14 @@ from ..footage.types import Masks, Tracks
 from .adjust import fit_tracks
 from .estimate import Estimate
 from .evidence import Evidence, Priors
-from .outlines import SLENDER, Outlines, masked_frames, trace
+from .outlines import SLENDER, Outlines, trace
 from .pins import Pin
 from .relief import Relief
+from .repetition import telling_frames
 from .setting import Setting
 from .sightings import Sightings
 
-VIEWS = 24
+VIEWS, SAMPLES = 24, 240
 OUTLINE_WEIGHT, TRACK_WEIGHT, SURFACE_WEIGHT = 100.0, 100.0, 25.0  # of each kind of evidence as a whole
 NOTCH = 0.15  # of the object's thickness; one viewpoint could explain any narrower gap in a mask by a tunnel
 TRACK_NOISE = 0.005  # object radii; real surfaces shine and flex, and a few boxes fit them only so well
@@ -45,9 +46,14 @@ class OneSide:
     def of(
         cls, setting: Setting, masks: Masks, tracks: Tracks, relief: Relief | None = None, pins: tuple[Pin, ...] = ()
     ) -> "OneSide":
-        outlines = trace(masks, setting.cameras, masked_frames(masks, VIEWS), 240, OUTLINE_NOISE, NOTCH)
+        outlines = trace(masks, setting.cameras, telling_frames(masks, VIEWS), SAMPLES, OUTLINE_NOISE, NOTCH)
         bulk = 3.0 if outlines.thickness < SLENDER else 1.0  # or a rod would come out as a deep plate seen edge on
         return cls(setting.loosened(TRACK_NOISE), tracks, outlines, relief, pins, bulk)
+
+    def traced(self, masks: Masks, frames: np.ndarray) -> Outlines:
+        """On other frames than its own."""
+        outlines = trace(masks, self.setting.cameras, frames, SAMPLES, OUTLINE_NOISE, NOTCH)
+        return replace(outlines, weight=OUTLINE_WEIGHT)
 
     @property
     def resting(self) -> Estimate:
