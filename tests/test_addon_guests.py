@@ -9,7 +9,7 @@ from blender_extension import KEEPER, module, script_backend, stored_take
 from blender_takes import stored_capture, stored_soft
 from kinerig.backend.take.records import write_record
 from kinerig.backend.take.store import read_take
-from render_scenes import ball, imported_rig, unsettle
+from render_scenes import ball, imported_rig, linked, unsettle
 
 pytest_plugins = ["blender_extension"]
 
@@ -27,11 +27,11 @@ def added(store, folder):
     return bpy.context.object
 
 
-def duplicate(root, linked=False):
+def duplicate(root, shares_data=False):
     for each in bpy.context.scene.objects:
         each.select_set(root in (each, each.parent))
     bpy.context.view_layer.objects.active = root
-    bpy.ops.object.duplicate(linked=linked)
+    bpy.ops.object.duplicate(linked=shares_data)
     return bpy.context.object
 
 
@@ -45,9 +45,9 @@ def removals():
     return [(each, set(cast.removed_labels(each))) for each in cast.cast_of(module("record").chosen_root(None))]
 
 
-@pytest.mark.parametrize("linked", [False, True])
-def test_a_duplicate_is_a_guest_with_its_own_place_time_pose_and_edits(rig, handed, tmp_path, linked):
-    alone, twin = handed("render_animation"), duplicate(rig, linked)
+@pytest.mark.parametrize("shares_data", [False, True])
+def test_a_duplicate_is_a_guest_with_its_own_place_time_pose_and_edits(rig, handed, tmp_path, shares_data):
+    alone, twin = handed("render_animation"), duplicate(rig, shares_data)
     twin.location, twin.kinerig_start = (2, 0, 0), 3
     module("staging.adding").add_box(twin, "remove")
     shot = handed("render_animation")
@@ -75,6 +75,18 @@ def test_a_soft_take_and_its_footage_start_later_together(rig, tmp_path):
     before = [seen(frame) for frame in (1, 5)]
     soft.kinerig_start += 10
     assert [seen(frame) for frame in (11, 15)] == before
+
+
+def test_a_retarget_follows_its_rig_to_a_new_start(rig):
+    scene, door = bpy.context.scene, linked("Door")
+    pairing = module("retarget.pairing")
+    pairing.add_live(found := pairing.retarget_of(rig), door, 1, {"motion": "TURN"})
+    module("retarget.jobs").retime(found, 30, 0.5, False, "OFF")
+    scene.frame_set(36)
+    before = np.array(door.matrix_world)
+    rig.kinerig_start = 11
+    scene.frame_set(36)
+    assert np.array(door.matrix_world) == pytest.approx(before, abs=1e-4) and before[:3, :3].trace() < 2.9
 
 
 def test_one_room_is_drawn_unless_the_user_asks_for_more(rig, tmp_path):

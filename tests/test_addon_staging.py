@@ -1,10 +1,13 @@
 """Boxes, lattices and the set's mesh: what the viewport shows, against what the renderer is handed."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 import pytest
 from blender_extension import KEEPER, OBEDIENT, module, script_backend, stored_take
-from blender_takes import stored_capture, stored_soft
+from blender_takes import chain_take, stored_capture, stored_soft
+from kinerig.backend.fit.surface import mesh_primitives
 from kinerig.backend.geometry.rigid import transform
 from kinerig.backend.take.hints import Recipe
 from render_scenes import imported_rig
@@ -41,6 +44,17 @@ def shown_points(root):
     )
 
 
+def unedited_points(root):
+    """Of the same meshes, as finely split."""
+    acting = [each for child in root.children for each in child.modifiers if each.type in ("LATTICE", "NODES")]
+    for modifier in acting:
+        modifier.show_viewport = False
+    points = shown_points(root)
+    for modifier in acting:
+        modifier.show_viewport = True
+    return points
+
+
 def warped(root, interpolation="KEY_BSPLINE", points=(4, 4, 4), size=0.3):
     """Small enough that much of the take lies outside it."""
     lattice = module("staging.adding").add_lattice(root)
@@ -66,9 +80,9 @@ def warped(root, interpolation="KEY_BSPLINE", points=(4, 4, 4), size=0.3):
 )
 def test_the_renderer_bends_as_the_viewport_does(tmp_path, handed, kind, interpolation, points, tolerance):
     root = placed(tmp_path, kind)
-    straight = shown_points(root)
     warped(root, interpolation, points)
     warped(root, interpolation, points, size=0.6).hide_viewport = True
+    straight = unedited_points(root)
     before, bent, shot = bpy.data.objects.keys(), shown_points(root), handed("render_view")
     bend = np.abs(bent - straight).max()
     assert bend > 0.03 and np.abs(shot.edits.bent(straight) - bent).max() < tolerance * bend
@@ -82,8 +96,8 @@ def test_the_viewport_shows_what_the_boxes_keep_however_they_are_changed(tmp_pat
 
     def check():
         shown, edits = shown_points(root), module("staging.cast").read_edits(root)
-        bent = edits.bent(whole)
-        assert len(shown) == pytest.approx(edits.kept(bent).sum(), abs=3) and len(shown) not in counts[-1:]
+        bent = edits.bent(unedited_points(root))
+        assert len(shown) == pytest.approx(edits.kept(bent).sum(), rel=1e-3) and len(shown) not in counts[-1:]
         counts.append(len(shown))
 
     crop, hole = add_box(root, "crop"), add_box(root, "remove")
@@ -107,6 +121,16 @@ def test_the_viewport_shows_what_the_boxes_keep_however_they_are_changed(tmp_pat
     check()
     assert counts[-1] == len(whole) and not bpy.data.node_groups
     assert module("fingerprint").fingerprint(root) == root.kinerig.fingerprint
+
+
+def test_a_box_in_the_middle_of_a_flat_side_shows(tmp_path):
+    take = chain_take(tmp_path / "chain")
+    boxes = replace(take.primitives, roundness=np.full((5, 2), 0.02))
+    root = placed(tmp_path, primitives=boxes, surface=mesh_primitives(boxes))
+    bpy.context.scene.frame_set(1)
+    hole = module("staging.adding").add_box(root, "remove")
+    hole.location, hole.scale = boxes.centre[0] + boxes.rotation[0, :, 0] * boxes.half_size[0, 0], (0.04,) * 3
+    assert len(shown_points(root)) < len(unedited_points(root))
 
 
 def test_a_rig_is_read_for_exports_uncut_and_unbent(tmp_path):
@@ -165,5 +189,5 @@ def test_a_correction_takes_over_cameras_edits_and_the_model(inputs, tmp_path):
     assert set(added) < set(new.children_recursive) and bpy.context.scene.camera == added[1]
     assert np.array([each.matrix_world for each in added]) == pytest.approx(places, abs=1e-5)
     meshes = [each for each in new.children if each.type == "MESH"]
-    assert len(meshes) == 5 and all([m.type for m in each.modifiers][2:] == ["LATTICE", "NODES"] for each in meshes)
+    assert len(meshes) == 5 and all([m.type for m in each.modifiers][3:] == ["LATTICE", "NODES"] for each in meshes)
     assert new.kinerig_without_hands

@@ -34,6 +34,7 @@ CHECKS = """
 assert len(actions) == 2 and pieces and all(piece.parent == chest for piece in pieces)
 scene.frame_set(14)
 assert abs(door.rotation_euler.z + 1.2) < 0.02 and abs(bpy.data.lights[0].energy - 1000) < 15
+assert room.hide_render and room.dimensions.length > 1 and len(room.data.polygons) > 1000
 assert all(hasattr(api, name) and name in open("manual.md").read() for name in api.__all__)
 """
 

@@ -13,11 +13,12 @@ MESH, SPLATS = "mesh", "splats"  # what can stand in for a part's primitives
 # Custom properties that hold one of those: of such an object, and of a primitive that is hidden only for its sake.
 STAND_IN, ASIDE = "kinerig_stand_in", "kinerig_aside"
 SET = "set"  # in STAND_IN, of the set's mesh
-BEND, CUT = "Kinerig bend", "Kinerig cut"  # names of the modifiers that show a take's lattices and boxes
+# The modifiers that show a take's lattices and boxes: their names, by their types.
+STAGING = {"SUBSURF": "Kinerig detail", "LATTICE": "Kinerig bend", "NODES": "Kinerig cut"}
 
 
 def is_staging(modifier: bpy.types.Modifier) -> bool:
-    return modifier.type in ("LATTICE", "NODES") and modifier.name.startswith((BEND, CUT))
+    return modifier.type in STAGING and modifier.name.startswith(STAGING[modifier.type])
 
 
 def is_skinned(rider: bpy.types.Object, armature: bpy.types.Object) -> bool:

@@ -3,11 +3,12 @@
 import bpy
 from bpy.app.handlers import persistent
 
-from ..editing.riders import BEND, CUT, STAND_IN, is_staging
-from ..record import is_root
+from ..editing.riders import SET, STAGING, STAND_IN, is_staging
+from ..record import is_rig, is_root
 from .tools import is_tool, working
 
 Cut = tuple[bpy.types.Object, str]  # a box, and the label of its node: all else about it that the nodes hold
+MOST_LEVELS, MOST_FACES = 3, 10_000  # of a rig's mesh, split so that a flat side of one face can bend and be cut
 SPACING = 180  # between nodes, in the editor
 
 
@@ -33,8 +34,10 @@ def show_edits(root: bpy.types.Object) -> None:
     tree = (tree or _cutter(cuts)) if cuts and pieces else None
     for piece in pieces:
         wanted = [*(lattices if piece.type == "MESH" else ()), *filter(None, [tree])]
-        if [each.object if each.type == "LATTICE" else each.node_group for each in _own(piece)] != wanted:
-            _set_modifiers(piece, wanted)
+        acting = (each for each in _own(piece) if each.type != "SUBSURF")
+        found = [each.object if each.type == "LATTICE" else each.node_group for each in acting]
+        if found != wanted or bool(_own(piece)) != bool(wanted):
+            _set_modifiers(piece, wanted, is_rig(root) and piece.type == "MESH" and piece.get(STAND_IN) != SET)
     for unused in [each for each in trees if not each.users]:
         bpy.data.node_groups.remove(unused)
 
@@ -43,14 +46,19 @@ def _own(piece: bpy.types.Object) -> list[bpy.types.Modifier]:
     return list(filter(is_staging, piece.modifiers))
 
 
-def _set_modifiers(piece: bpy.types.Object, wanted: list[bpy.types.ID]) -> None:
+def _set_modifiers(piece: bpy.types.Object, wanted: list[bpy.types.ID], is_coarse: bool) -> None:
     for modifier in _own(piece):
         piece.modifiers.remove(modifier)
+    if wanted and is_coarse:
+        detail = piece.modifiers.new(STAGING["SUBSURF"], "SUBSURF")
+        levels = sum(len(piece.data.polygons) * 4**level <= MOST_FACES for level in range(1, MOST_LEVELS + 1))
+        detail.subdivision_type, detail.levels, detail.render_levels = "SIMPLE", levels, levels
+        detail.use_limit_surface, detail.use_custom_normals, detail.uv_smooth = False, True, "NONE"
     for each in wanted:
         if isinstance(each, bpy.types.Object):
-            piece.modifiers.new(BEND, "LATTICE").object = each
+            piece.modifiers.new(STAGING["LATTICE"], "LATTICE").object = each
         else:
-            piece.modifiers.new(CUT, "NODES").node_group = each
+            piece.modifiers.new(STAGING["NODES"], "NODES").node_group = each
 
 
 def _cuts_of(tree: bpy.types.NodeTree) -> list[Cut]:
@@ -60,7 +68,7 @@ def _cuts_of(tree: bpy.types.NodeTree) -> list[Cut]:
 
 def _cutter(cuts: list[Cut]) -> bpy.types.NodeTree:
     """Deletes each point that is outside every box that crops, or inside one that removes."""
-    tree = bpy.data.node_groups.new(CUT, "GeometryNodeTree")
+    tree = bpy.data.node_groups.new(STAGING["NODES"], "GeometryNodeTree")
     for side in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
 
