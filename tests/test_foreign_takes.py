@@ -69,6 +69,7 @@ def test_every_type_with_arrays_that_a_reader_meets_has_a_layout():
         ("rig-1", "surface.quads", lambda quads: quads + 1),
         ("rig-1", "surface.quads", lambda quads: quads - 1),
         ("rig-1", "surface.quads", lambda quads: quads.astype(float)),
+        ("rig-1", "surface.vertices", np.zeros_like),
         ("rig-1", "surface.uv", lambda uv: uv[1:]),
         ("rig-1", "surface.quad_primitive", lambda rows: rows + 1),
         ("rig-1", "primitives.part", lambda parts: parts + 9),

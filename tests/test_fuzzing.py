@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from fuzzing import NUMBERS, TEXTS, attempt, damaged_array, damaged_bytes, damaged_json, pick, rounds
 from kept_takes import NAMES, unpacked
+from kinerig.backend.colmap import pycolmap
 from kinerig.backend.footage.decode import count_frames, displayed_picture, open_source
 from kinerig.backend.footage.given_cameras import named_images, read_cameras, read_views
 from kinerig.backend.footage.given_maps import _mask, _open_map, read_depths
@@ -124,6 +125,23 @@ def test_colmap_text(tmp_path):
         words[random.integers(len(words))] = str(pick(random, NUMBERS + TEXTS))
         (tmp_path / name).write_bytes(" ".join(words).encode(errors="replace"))
         outcomes += attempt(cameras_of, tmp_path), attempt(read_views, tmp_path, SIZE)
+    assert both(outcomes)
+
+
+def test_colmap_binary(tmp_path):
+    """Two cameras of a rig, which see one point."""
+    options = pycolmap.SyntheticDatasetOptions(num_rigs=1, num_cameras_per_rig=2, num_frames_per_rig=1, num_points3D=1)
+    options.num_points2D_without_point3D = 0
+    pycolmap.synthesize_dataset(options).write_binary(tmp_path)
+    files, outcomes = sorted(tmp_path.iterdir()), []
+    assert len(files) == 5 and len(read_views(tmp_path, SIZE)) == 2
+    for file in files:
+        outcomes += read_damaged(file, lambda: read_views(tmp_path, SIZE), 40)
+        whole = file.read_bytes()
+        for length in range(len(whole) - 1, 0, -7):
+            file.write_bytes(whole[:length])
+            assert attempt(read_views, tmp_path, SIZE) is None
+        file.write_bytes(whole)
     assert both(outcomes)
 
 

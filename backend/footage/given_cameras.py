@@ -18,6 +18,7 @@ from ..limits import LARGEST_TEXT, LONGEST_SIDE, check_bytes
 from ..take.checker import LARGEST, SMALLEST
 from ..take.files import read_json
 from ..take.types import Cameras
+from .colmap_binary import check_whole
 from .images import ENDINGS, NATURAL, bare_name, in_frame_order
 from .lens import Distortion
 
@@ -214,6 +215,7 @@ def _colmap_views(path: Path) -> list[View]:
 
 
 def _model_views(folder: Path) -> list[View]:
+    check_whole(folder)
     model = pycolmap.Reconstruction(folder)
     views, names = [], {} if (folder / "images.bin").is_file() else _text_names(folder / "images.txt")
     for image in (image for image in model.images.values() if image.has_pose):

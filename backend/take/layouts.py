@@ -94,6 +94,7 @@ def _surface(it: Checker) -> None:
     it.reals("uv", "quads", 4, 2)
     it.indices("quad_primitive", "quads")
     it.filled("quads")
+    it.require("vertices", (it["vertices"] != it["vertices"][0]).any(), "are all in one place")
 
 
 @layout("Gaussians")
