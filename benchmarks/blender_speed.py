@@ -5,13 +5,16 @@ The take is the one that is named, with its motion and its camera's path played 
 
 import argparse
 import json
+import os
 import shutil
-import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import bpy
@@ -20,16 +23,25 @@ from kinerig import api
 from kinerig.backend.take.records import write_record
 from kinerig.backend.take.store import HEADER, read_take
 from kinerig.backend.take.types import Skeleton
+from timing import back_and_forth, print_head, print_row
 
 FRAMES = 2000
 ROUNDS = 5
+PICTURES = 10
+EXPORTERS = {".glb": "export_gltf", ".urdf": "export_urdf", ".usdc": "export_usd", ".ply": "export_splats"}
+ENABLE = """
+import os, time, bpy, kinerig
+wall, processor = time.perf_counter(), time.process_time()
+kinerig.register()
+print(time.perf_counter() - wall, time.process_time() - processor, flush=True)
+os._exit(0)
+"""
 
 
 def lengthen(short: Path, folder: Path) -> None:
     shutil.copytree(short, folder)
     take = read_take(folder)
-    last = take.clip.frame_count - 1
-    shown = last - np.abs(np.arange(FRAMES) % (2 * last) - last)
+    shown = back_and_forth(take.clip.frame_count, FRAMES)
     joints = tuple(replace(joint, values=joint.values[shown]) for joint in take.skeleton.joints)
     long = replace(
         take,
@@ -71,21 +83,52 @@ def jobs(take: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "Bake, with the bone's own driver to play through", lambda: api.bake_retarget(rig)
 
 
+def backend_jobs(take: Path, folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    yield "Import, by its operator", lambda: bpy.ops.kinerig.import_take(directory=str(take))
+    rig, scene = bpy.context.object, bpy.context.scene
+    for ending, operator in EXPORTERS.items():
+        yield f"Export {ending}", partial(api.export_rig, rig, folder / f"api{ending}")
+        export = getattr(bpy.ops.kinerig, operator)
+        yield f"Export {ending}, by its operator", partial(export, filepath=str(folder / f"operator{ending}"))
+    bpy.ops.kinerig.match_footage()
+    scene.kinerig_render.output, scene.frame_end = str(folder / "renders"), scene.frame_start + PICTURES - 1
+    yield "Add a camera", bpy.ops.kinerig.add_camera
+    yield "Render a view", api.render_view
+    scene.frame_set(scene.frame_end)
+    yield "Render a view, by its operator", bpy.ops.kinerig.render_view
+    yield f"Preview {PICTURES} frames, by its operator", bpy.ops.kinerig.preview_animation
+
+
+def measured(job: Callable[[], object]) -> np.ndarray:
+    """Seconds, and processor seconds with those of the backend."""
+
+    def clocks() -> np.ndarray:
+        return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+    before = clocks()
+    job()
+    return clocks() - before
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("take", type=Path, help="any take, such as the sample's")
-    seconds = defaultdict(list)
+    parser.add_argument("--backend", action="store_true", help="also export and render that take, once")
+    arguments, seconds = parser.parse_args(), defaultdict(list)
+    enabling = subprocess.check_output([sys.executable, "-c", ENABLE], text=True)
+    seconds["Enable the add-on"].append(np.array(enabling.split()[-2:], float))
     with tempfile.TemporaryDirectory() as scratch:
-        lengthen(parser.parse_args().take, long := Path(scratch, "long"))
+        lengthen(arguments.take, long := Path(scratch, "long"))
         for _ in range(ROUNDS):
             for name, job in jobs(long):
-                wall, processor = time.perf_counter(), time.process_time()
-                job()
-                seconds[name].append((time.perf_counter() - wall, time.process_time() - processor))
-    print(f"Blender {bpy.app.version_string}, {FRAMES} frames, the median of {ROUNDS} rounds\n")
-    print("| Job | Seconds | Processor seconds |\n|---|---|---|")
+                seconds[name].append(measured(job))
+        for name, job in backend_jobs(arguments.take.absolute(), Path(scratch)) if arguments.backend else ():
+            seconds[name].append(measured(job))
+    print(f"Blender {bpy.app.version_string}. Importing and retargeting {FRAMES} frames are medians of {ROUNDS}.\n")
+    print_head("Job", "Seconds", "Processor seconds")
     for name, rounds in seconds.items():
-        print(f"| {name} |", *(f"{statistics.median(each):.2f} |" for each in zip(*rounds, strict=True)))
+        print_row(name, *np.median(rounds, axis=0))
 
 
 if __name__ == "__main__":
