@@ -10,6 +10,7 @@ from mathutils import Matrix
 
 from ...backend.errors import KinerigError
 from ...backend.fit.surface import mesh_primitives
+from ...backend.geometry.quads import triangles_of
 from ...backend.geometry.rigid import transform
 from ...backend.geometry.turns import nearest_rotation
 from ...backend.take.types import Primitives
@@ -152,7 +153,7 @@ def _mesh_cloud(meshes: list[bpy.types.Object]) -> Cloud:
 def _solids_cloud(solids: Primitives) -> Cloud:
     """Without the faces that lie inside or against another solid of the same part."""
     surface = mesh_primitives(solids)
-    corners = surface.vertices[surface.quads[:, [(0, 1, 2), (0, 2, 3)]]].reshape(-1, 3, 3)
+    corners = surface.vertices[triangles_of(surface.quads)]
     points, normals = sample(corners, 4 * SAMPLES)
     step = BURIED * np.linalg.norm(np.ptp(surface.vertices, axis=0))
     owner = np.abs(part_gaps(points, solids)).argmin(0)

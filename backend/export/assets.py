@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.quads import triangles_of
 from ..geometry.rigid import unit
 from ..take.asset import Asset, Mesh
 from ..take.scaling import scaled_object
 from ..take.types import Surface, Take
 
 CRISP_EDGE = np.radians(40)  # faces that meet at more than this are shaded apart
-HALVES = [0, 1, 2, 0, 2, 3]  # of a quad, split from its first corner as the texture was baked
 
 
 def asset_of(take: Take) -> Asset:
@@ -20,15 +20,15 @@ def asset_of(take: Take) -> Asset:
     normals, meshes = _corner_normals(surface), []
     for row, part in enumerate(take.primitives.part.tolist()):
         own = surface.quad_primitive == row
-        used, triangles = np.unique(surface.quads[own][:, HALVES], return_inverse=True)
+        used, triangles = np.unique(triangles_of(surface.quads[own]), return_inverse=True)
         meshes.append(
             Mesh(
                 f"{names[part]} shape {np.sum(take.primitives.part[: row + 1] == part)}",
                 part,
                 surface.vertices[used],
                 triangles.reshape(-1, 3),
-                normals[own][:, HALVES].reshape(-1, 3, 3),
-                surface.uv[own][:, HALVES].reshape(-1, 3, 2),
+                triangles_of(normals[own]),
+                triangles_of(surface.uv[own]),
                 take.texture,
                 primitive=row,
             )

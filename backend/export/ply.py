@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import KinerigError
+from ..geometry.quads import triangles_of
 from ..geometry.rigid import transform
 from ..geometry.turns import matrix_from_wxyz, wxyz_from_matrix
 from ..take.asset import Asset
@@ -61,5 +62,5 @@ def write_splats(splats: Gaussians, path: Path) -> None:
 def write_mesh(mesh: StandIn, path: Path) -> None:
     import trimesh
 
-    triangles, colours = mesh.quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3), np.uint8((255 * mesh.colours).round())
+    triangles, colours = triangles_of(mesh.quads), np.uint8((255 * mesh.colours).round())
     trimesh.Trimesh(mesh.vertices, triangles, vertex_colors=colours, process=False).export(path, "ply")

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..footage.glimpse import grow, pieces
+from ..geometry.quads import triangles_of
 from ..raster.draw import Model
 from ..raster.spread import spread
 from ..take.edits import Edits
@@ -97,11 +98,7 @@ def _shells(view: View, piece: np.ndarray, front: np.ndarray, back: np.ndarray) 
         for side, where in enumerate(at_edge):
             ends = [side, (side + 1) % 4, (side + 1) % 4, side]
             sheets.append((quads[where][:, ends] + np.outer([0, 0, 1, 1], onward), uv[where][:, ends], False))
-    halves = [0, 1, 2, 0, 2, 3]
-    return [
-        (quads[:, halves].reshape(-1, 3, 3), uv[:, halves].reshape(-1, 3, 2), np.full(2 * len(quads), is_seen))
-        for quads, uv, is_seen in sheets
-    ]
+    return [(triangles_of(quads), triangles_of(uv), np.full(2 * len(quads), is_seen)) for quads, uv, is_seen in sheets]
 
 
 def _smoothed(piece: np.ndarray, corners: np.ndarray) -> np.ndarray:
