@@ -30,10 +30,12 @@ class Backend:
     python: Path
     online: bool
 
-    def reconstruct(self, recipe: Recipe, take: Path, subject: Subject = "rig") -> Job[tuple[str, ...]]:
+    def reconstruct(
+        self, recipe: Recipe, take: Path, subject: Subject = "rig", is_correction: bool = False
+    ) -> Job[tuple[str, ...]]:
         """Returns the backend's notes."""
         words = [f"--output={take}", *recipe_words(recipe), "--progress=json"]
-        words += [f"--subject={subject}"] * (subject != "rig")
+        words += [f"--subject={subject}"] * (subject != "rig") + ["--correction"] * is_correction
         return notes((yield from self.call("-m", "kinerig", "reconstruct", *words, "--", recipe.footage)))
 
     def save_frame(self, footage: Path, frame: int, picture: Path) -> Job[None]:

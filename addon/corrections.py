@@ -115,7 +115,8 @@ class CorrectionOperator(BackendOperator):
         subject, rig_id = Subject(rig.kinerig), rig.session_uid
         if self.is_from_button:
             yield from self.ask(subject)
-        notes = yield from ready_backend().reconstruct(subject.with_box_moved(self.corrected(subject)), subject.folder)
+        recipe = subject.with_box_moved(self.corrected(subject))
+        notes = yield from ready_backend().reconstruct(recipe, subject.folder, is_correction=True)
         if self.is_from_button:
             yield from wait_for_user(rig_id)
         old = find_object(rig_id)

@@ -7,7 +7,7 @@ from .editing.bone_shapes import follow_limits
 from .operators import solved_camera
 from .placing import views
 from .retarget.duplicates import adopt_duplicates
-from .running import status
+from .running import LEFT_BEHIND, status
 from .staging.viewport import follow_tools
 
 _over_footage: set[int] = set()  # addresses of 3D views
@@ -32,7 +32,8 @@ def restore_views(*_: object) -> None:
 
 @persistent
 def forget_message(*_: object) -> None:
-    status.message = ""
+    if status.message != LEFT_BEHIND:  # which loading a file has only just caused
+        status.message = ""
 
 
 _handlers = bpy.app.handlers

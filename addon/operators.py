@@ -7,6 +7,7 @@ import bpy
 from bpy.props import IntVectorProperty, StringProperty
 
 from ..backend.errors import KinerigError
+from ..backend.take.files import is_mp4
 from ..backend.take.store import read_result
 from .client import Backend
 from .editing.riders import SET
@@ -187,8 +188,7 @@ class OpenPreview(RootOperator, bpy.types.Operator):
     def run(self, context: bpy.types.Context) -> None:
         rig = active_root(context)
         preview = read_result((rig and as_path(rig.kinerig.take)) or Path.cwd()).preview
-        # The system opens a file by its ending, so a take from someone else must not get to name a program.
-        if preview.suffix != ".mp4" or not preview.is_file():
+        if not is_mp4(preview):
             raise KinerigError("The take has lost its preview video: reconstruct again to restore it.")
         bpy.ops.wm.path_open(filepath=str(preview))
 

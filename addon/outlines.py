@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
-from ..backend.take.records import ARRAYS, inside
+from ..backend.errors import KinerigError
+from ..backend.take.files import inside
+from ..backend.take.records import ARRAYS, open_arrays
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def read_outlines(take: Path, first_frame: int) -> Outlines | None:
     """The masks are only a cache, which a take may lack. A stopped run's are newer than the result's."""
     try:
         oldest = min(take.glob(f"stages/masks-*/{ARRAYS}"), key=lambda file: file.stat().st_mtime)
-        with np.load(inside(take, oldest), allow_pickle=False) as arrays:
-            return Outlines(arrays["frames"] + first_frame, arrays["subject"])
-    except (OSError, ValueError, KeyError, BadZipFile):
+        with open_arrays(inside(take, oldest)) as array:
+            return Outlines(array("frames") + first_frame, array("subject"))
+    except (OSError, ValueError, KinerigError):
         return None

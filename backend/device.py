@@ -4,8 +4,9 @@ import torch
 
 
 def best_device() -> torch.device:
-    """This machine's accelerator, or else its CPU."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """This machine's accelerator, or else its CPU. Not Apple's, which lacks the float64 that cameras come in."""
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return found if found and found.type != "mps" else torch.device("cpu")
 
 
 def fastest_type(device: torch.device) -> torch.autocast:

@@ -61,6 +61,7 @@ class Stages(ABC):
 
     def start_from(self, inputs: Inputs) -> None:
         self.inputs, self.names = inputs, self.stage_names(inputs)
+        self.sizes: dict[str, int] = {}  # of the frames, once they are stored
         plan = {
             step.title: step.seconds + step.seconds_per_frame * inputs.expected_count
             for stage, step in self._steps.items()
@@ -84,7 +85,7 @@ class Stages(ABC):
         def write(draft: Path) -> None:
             write_record(draft, compute(draft, self._progress.begin(title)), take)
 
-        return read_record(self.workspace.stage(self.names[stage], write), kind, take)
+        return read_record(self.workspace.stage(self.names[stage], write), kind, take, self.sizes)
 
 
 class Job(Stages):

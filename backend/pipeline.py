@@ -15,6 +15,7 @@ from .footage.box import stored_box
 from .footage.decode import store_frames, stored_size
 from .footage.depth_prior import guess_depth
 from .footage.given_maps import read_depths, read_masks, store_depths
+from .footage.images import open_image
 from .footage.inputs import Inputs, Request, open_inputs
 from .footage.lens import LensCheck
 from .footage.types import DepthPrior, Depths, Frames, Masks, Tracks
@@ -23,6 +24,7 @@ from .job import Job, Report, Stages, wants_prior
 from .progress import Update
 from .quality import DEFAULT, PRESETS, Quality
 from .take.capture import Capture
+from .take.files import check_frames
 from .take.hints import Recipe
 from .take.records import read_record
 from .take.scaling import with_length
@@ -76,6 +78,8 @@ def check_job(job: Stages, kind: type[Result]) -> None:
         earlier = read_result(job.workspace.folder)
     except KinerigError:  # an unfinished or damaged take has no result to lose
         return
+    if request.is_correction and not earlier.frames.name.startswith(job.clip_key):
+        raise KinerigError(f"{request.footage} is not the footage that this rig was made from: reconstruct it instead.")
     same_place = earlier.recipe and Path(earlier.recipe.footage).resolve() == request.footage.resolve()
     if not (same_place or earlier.frames.name.startswith(job.clip_key)):
         raise KinerigError(
@@ -134,7 +138,10 @@ def stored_frames(job: Stages) -> Frames:
     def store(draft: Path, report: Report) -> int:
         return store_frames(inputs.source, inputs.distortions, draft, report, inputs.used).count
 
-    return Frames(job.folder("frames"), job.run("frames", int, store), stored_size(inputs.source.size))
+    frames = Frames(job.folder("frames"), job.run("frames", int, store), stored_size(inputs.source.size))
+    check_frames(job.workspace.folder, frames.folder, frames.size)
+    job.sizes = frames.sizes
+    return frames
 
 
 def _masks(inputs: Inputs, frames: Frames, keyframes: int, report: Report) -> Masks:
@@ -199,8 +206,7 @@ def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depth
     texture = job.folder("look") / TEXTURE
 
     def draw(draft: Path, report: Report) -> Take:
-        with Image.open(texture) as image:
-            colours = np.array(image.convert("RGB"))
+        colours = np.array(open_image(texture).convert("RGB"))
         write_preview(draft / PREVIEW, frames, source.fps, cameras, skeleton, primitives, surface, colours, report)
         return Take(
             clip=clip_of(inputs, frames),

@@ -93,12 +93,13 @@ class Terminal:
 
 
 def summarise(take: AnyTake) -> str:
-    from .take.capture import Capture
+    from .take.capture import Capture, SplatSet
     from .take.soft import SoftTake
 
     doubt = ", but the result is doubtful" if take.assessment.doubts else ""
     if isinstance(take, Capture):
-        return f"Captured {take.clip.frame_count} frames as {len(take.set.gaussians.part):,} Gaussians{doubt}"
+        held = f"{len(take.set.gaussians.part):,} Gaussians" if isinstance(take.set, SplatSet) else "a radiance field"
+        return f"Captured {take.clip.frame_count} frames as {held}{doubt}"
     if isinstance(take, SoftTake):
         spans = f"{len(take.spans)} span{'s' * (len(take.spans) > 1)}"
         return f"Followed a soft subject through {take.clip.frame_count} frames, in {spans}{doubt}"

@@ -70,6 +70,7 @@ def reconstruct(
     edit: Annotated[list[str] | None, typer.Option("--edit", metavar="EDIT", help=EDIT_HELP)] = None,
     quality: Annotated[Preset, typer.Option(help="How long the shape and the look are refined.")] = Preset[DEFAULT],
     progress: Annotated[Style, typer.Option(help="A bar, or JSON lines on standard output.")] = Style.bar,
+    correction: Annotated[bool, typer.Option(hidden=True, help="Refuse all but the take's own footage.")] = False,
 ) -> None:
     """Find the object's parts, joints, shape and texture, or capture a soft subject or a still scene, in a take."""
     with reporting(JsonLines() if progress is Style.json else Terminal()) as display:
@@ -80,7 +81,9 @@ def reconstruct(
         from ..backend.footage.inputs import Request
         from ..backend.soft.pipeline import reconstruct_soft
 
-        request = Request(footage, None if box is None else parse_box(box), cameras, masks, depth, depth_model, hints)
+        request = Request(
+            footage, None if box is None else parse_box(box), cameras, masks, depth, depth_model, hints, correction
+        )
         moving = reconstruct_soft if subject == "soft" else pipeline.reconstruct
         take = (
             capture(request, output, display.update, EFFORTS[quality], display.note, model)

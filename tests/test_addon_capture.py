@@ -65,6 +65,7 @@ def test_a_still_scene_is_asked_for_with_its_box_and_model_but_without_what_is_f
     words = json.loads((tmp_path / "words").read_text())
     assert {word.partition("=")[0] for word in words if "=" in word} == {
         "--box",
+        "--model",
         "--output",
         "--quality",
         "--progress",

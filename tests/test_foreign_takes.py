@@ -13,11 +13,13 @@ from kept_takes import unpacked
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.footage.hands import BINS
 from kinerig.backend.footage.images import open_image
+from kinerig.backend.footage.inputs import Request
 from kinerig.backend.footage.types import DepthPrior, Masks, Tracks
 from kinerig.backend.inpaint import swatches
 from kinerig.backend.layers import charts
 from kinerig.backend.layers.room import Room
 from kinerig.backend.layers.scenery import Scenery
+from kinerig.backend.pipeline import reconstruct
 from kinerig.backend.take import layouts
 from kinerig.backend.take.asset import Asset, Mesh
 from kinerig.backend.take.edits import Edits
@@ -201,3 +203,12 @@ def test_a_record_is_found_by_a_relative_path(rig, monkeypatch):
     masks = read_result(rig).sources.masks.relative_to(rig.parent)
     monkeypatch.chdir(rig.parent)
     assert read_record(masks, Masks, Path(rig.name)).subject.any()
+
+
+def test_a_correction_does_not_take_in_private_footage_that_the_recipe_names(rig):
+    private = Path(__file__).parent.parent / "sample" / "chest.mp4"
+    change_json(result_of(rig) / STRUCTURE, "recipe.footage", str(private))
+    before = sorted(rig.glob("stages/*"))
+    with pytest.raises(KinerigError, match="not the footage that this rig was made from"):
+        reconstruct(Request(private, is_correction=True), rig, pytest.fail)
+    assert sorted(rig.glob("stages/*")) == before

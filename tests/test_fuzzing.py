@@ -6,6 +6,7 @@ import warnings
 
 import av
 import numpy as np
+import OpenEXR
 import pytest
 from fuzzing import NUMBERS, TEXTS, attempt, damaged_array, damaged_bytes, damaged_json, pick, rounds
 from kept_takes import NAMES, unpacked
@@ -19,6 +20,7 @@ from kinerig.backend.take.store import HEADER, read_header, read_result
 from kinerig.backend.take.types import Take
 from kinerig.backend.take.words import hint_words, parse_hints
 from kinerig.backend.terminal import describe_joints, summarise
+from kinerig.backend.views.inserts import read_insert
 from kinerig.backend.views.ledger import Origin, open_ledger
 from PIL import Image
 
@@ -203,3 +205,10 @@ def test_a_renders_ledger(tmp_path):
         log.write_text(json.dumps(damaged_json(random, entry)))
         outcomes.append(attempt(read))
     assert both(outcomes) and (tmp_path / "a.png").read_text() == "picture"
+
+
+def test_inserts(tmp_path):
+    names = [*(f"Layer.Combined.{letter}" for letter in "RGBA"), "Layer.Depth.Z"]
+    with OpenEXR.File({}, {name: np.ones(SIZE[::-1], np.float32) for name in names}) as file:
+        file.write(str(tmp_path / "a.exr"))
+    assert both(read_damaged(tmp_path / "a.exr", lambda: read_insert(tmp_path / "a.exr", SIZE), 100))

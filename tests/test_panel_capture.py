@@ -9,6 +9,7 @@ import pytest
 from blender_extension import EXTENSION, module, stored_take
 from blender_takes import chain_take, stored_capture, true_vertices, with_gaussians
 from bpy_extras.object_utils import world_to_camera_view
+from kinerig.backend.take.field import Field, FieldSet
 from kinerig.backend.take.records import write_record
 from kinerig.backend.take.store import read_result
 from mathutils import Vector
@@ -88,3 +89,17 @@ def test_a_scaled_rigs_splats_are_edited_as_posed(root, tmp_path):
     expected = true_vertices(take, 3) * (4.5, 3, 3)
     found = exported(tmp_path / "a.ply")[:, :3]
     assert np.sort(found, 0) == pytest.approx(np.sort(expected[expected[:, 0] > 0], 0), abs=1e-3)
+
+
+def test_a_field_arrives_as_a_mesh_and_has_no_splats_to_export(root, tmp_path):
+    capture, field = (
+        read_result(folder := tmp_path / "take"),
+        Field((2,) * 8, 8, False, np.zeros((64, 4), "f2"), np.zeros(1)),
+    )
+    write_record(
+        folder, replace(capture, set=FieldSet(field, np.zeros(3), 1, np.ones((2, 2, 2), bool), 0.1, True)), folder
+    )
+    root = imported_rig(folder)
+    assert {child.type for child in root.children} == {"CAMERA", "MESH"} and not bpy.ops.kinerig.export_splats.poll()
+    with pytest.raises(Exception, match="radiance field has no splats"):
+        module("exporting").export_rig(root, tmp_path / "a.ply")

@@ -28,6 +28,7 @@ class Request:
     depth: Path | None = None
     depth_model: Path | None = None
     hints: Hints = field(default_factory=Hints)
+    is_correction: bool = False  # so the take named the footage, and may have come from someone else
 
 
 @dataclass(frozen=True)

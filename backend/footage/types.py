@@ -15,6 +15,11 @@ class Frames:
     count: int
     size: tuple[int, int]
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """What a stored record of this footage must fit."""
+        return {"frames": self.count, "width": self.size[0], "height": self.size[1]}
+
     def path(self, frame: int) -> Path:
         return self.folder / f"{frame:05}.jpg"
 

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 
 from ..footage.glimpse import evenly
+from ..take.layouts import check
+from ..take.records import open_arrays
 from ..views.types import Example, Picture
 from . import guess
 from .anchors import anchored, world_noise
@@ -60,9 +62,10 @@ class Embedded:
 
     def load_tuning(self, folder: Path) -> None:
         self._model.read(folder / WEIGHTS)
-        with np.load(folder / SURFACES) as stored:
-            self._samples = stored["samples"]
-            self._swatches = Swatches(stored["swatch_from_world"], stored["texture"].astype(np.float32))
+        with open_arrays(folder / SURFACES) as array:
+            self._samples = array("samples").astype(np.float32).reshape(-1, self._samples.shape[1])
+            self._swatches = Swatches(array("swatch_from_world"), array("texture").astype(np.float32))
+            check(self._swatches)
 
     def finish(self, draw: Callable[[int], Picture], count: int, wanted: Sequence[int]) -> Iterator[Picture]:
         if not len(wanted):

@@ -15,7 +15,8 @@ from ..footage.types import DepthPrior, Frames, Masks, Tracks
 from ..geometry.rigid import transform
 from ..raster.draw import Model
 from ..raster.triangles import rasterise
-from ..take.records import inside, read_record
+from ..take.files import inside
+from ..take.records import read_record
 from ..take.soft import SoftTake
 from ..take.types import Take
 from .view import View
@@ -49,7 +50,7 @@ class Filmed:
 
     @cached_property
     def masks(self) -> Masks:
-        return read_record(self.sources.masks, Masks, self.folder)
+        return read_record(self.sources.masks, Masks, self.folder, self.frames.sizes)
 
     @property
     def keys(self) -> np.ndarray:
@@ -60,10 +61,11 @@ class Filmed:
         return self.take.cameras.world_from_camera[:, :3, 3]
 
     def tracks(self) -> Tracks:
-        return read_record(self.sources.tracks, Tracks, self.folder)
+        return read_record(self.sources.tracks, Tracks, self.folder, self.frames.sizes)
 
     def prior(self) -> DepthPrior | None:
-        return read_record(self.sources.prior, DepthPrior, self.folder) if self.sources.prior else None
+        prior = self.sources.prior
+        return read_record(prior, DepthPrior, self.folder, self.frames.sizes) if prior else None
 
     def view(self, frame: int, size: tuple[int, int]) -> View:
         cameras = self.take.cameras

@@ -74,6 +74,15 @@ def check_texture(texture: Path) -> None:
     check_pixels(texture, (width, height))
 
 
+def is_mp4(video: Path) -> bool:
+    """The system opens a file by its ending or by its content, and neither may make it a program."""
+    if video.suffix != ".mp4" or video.is_symlink() or not video.is_file():
+        return False
+    with video.open("rb") as file:
+        start = file.read(8)
+    return start.startswith(b"\0\0") and start.endswith(b"ftyp")
+
+
 def _jpeg_size(file: BinaryIO) -> tuple[int, int] | None:
     """None unless it has three channels."""
     if int.from_bytes(file.read(2)) != JPEG_START:

@@ -23,6 +23,7 @@ def recipe_words(recipe: Recipe) -> list[str]:
         "depth": recipe.depth,
         "depth-model": recipe.depth_model,
         "quality": recipe.quality,
+        "model": recipe.model != "gaussians" and recipe.model,
     }
     return [f"--{name}={value}" for name, value in options.items() if value] + hint_words(recipe.hints)
 

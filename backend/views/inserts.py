@@ -42,7 +42,7 @@ def read_insert(path: Path, size: tuple[int, int]) -> Insert:
         # A shader that divides by zero leaves pixels that are no numbers.
         light, alpha = np.nan_to_num(np.dstack(planes)).clip(max=LARGEST_HALF), np.nan_to_num(alpha).clip(0, 1)
         insert = Insert(light, alpha, np.nan_to_num(depth, nan=UNCLIPPED[1]))
-    except (RuntimeError, LookupError) as error:
+    except (RuntimeError, LookupError, ValueError) as error:
         raise KinerigError(f"{path} is not a multilayer EXR with the passes Combined and Depth.") from error
     if insert.depth.shape != size[::-1]:
         raise KinerigError(f"{path} is not {size[0]}x{size[1]} pixels, as its camera is.")

@@ -18,7 +18,8 @@ from ..layers.scenery import Scenery
 from ..progress import Progress, Update
 from ..take.capture import Capture
 from ..take.edits import UNEDITED, Edits, Label
-from ..take.records import inside, read_record, write_record
+from ..take.files import inside
+from ..take.records import read_record, write_record
 from ..take.shot import InpainterName, Shot
 from ..take.store import AnyTake, read_header, read_result
 from ..workspace import Workspace, code_digests, open_workspace, resting_on, stage_name
@@ -104,8 +105,9 @@ def open_studio(
     progress = Progress(plan | {RENDERING: per_picture * max(pictures, 1)}, listener)
 
     scenes = {
-        each: Scene(filmed, read_record(sets[each].ready(partial(_build_set, filmed), progress), Scenery, each))
+        each: Scene(filmed, read_record(stored, Scenery, each, filmed.frames.sizes))
         for each, filmed in footage.items()
+        for stored in [sets[each].ready(partial(_build_set, filmed), progress)]
     }
     if inpainter and tuning:
         scene = scenes[tuning.take]
