@@ -1,5 +1,6 @@
 """Soft subjects: the field's penalties, the two starts, training, and a view from further round."""
 
+import zlib
 from dataclasses import replace
 
 import cv2
@@ -15,8 +16,11 @@ from kinerig.backend.geometry.rigid import pose, transform
 from kinerig.backend.models.deformation import NodeField
 from kinerig.backend.quality import PRESETS
 from kinerig.backend.raster.splats import plain_harmonics
-from kinerig.backend.soft.carrying import Carrier
+from kinerig.backend.soft.body import Footage
+from kinerig.backend.soft.carrying import carried_sketches
 from kinerig.backend.soft.pipeline import reconstruct_soft
+from kinerig.backend.soft.rounding import rounded_gaussians
+from kinerig.backend.soft.shell import blow_up
 from kinerig.backend.soft.sketch import neighbours
 from kinerig.backend.soft.start import Start, sketch_of_rig
 from kinerig.backend.soft.training import train_spans
@@ -54,42 +58,98 @@ def test_rigid_motion_costs_nothing_and_a_stretch_costs_its_green_lagrange_strai
     assert field.roughness(torch.eye(3).expand(36, 3, 3), 0.1 * field.nodes / field.radius) == pytest.approx(0.01)
 
 
-def gliding_ball(folder, places, tracked):
-    """A blotchy disc whose centre is at each of those columns, while its tracks say `tracked`."""
-    count, rng = len(places), np.random.default_rng(0)
-    blotches = cv2.resize(rng.integers(256, size=(9, 12, 3), dtype=np.uint8), SIZE, interpolation=cv2.INTER_CUBIC)
-    rows, columns = np.indices(SIZE[::-1]) + 0.5
-    subject = np.stack([np.hypot(columns - x, rows - 45) < 25 for x in places])
-    frames = Frames(folder, count, SIZE)
-    for frame, x in enumerate(places):
-        Image.fromarray(np.roll(blotches, x, axis=1) * subject[frame, ..., None]).save(frames.path(frame), quality=98)
-    pixels = rng.uniform(-17, 17, (20, 1, 2)) + np.column_stack([tracked, [45] * count])
-    tracks = Tracks(np.zeros(20, int), np.arange(21) * count, pixels.reshape(-1, 2), np.zeros(0), np.ones(20, bool))
+def gliding_ball(folder, places, outlined=None, looks=None, radius=25):
+    """A blotchy disc whose centre is at each of those columns, with no tracks. A new look has other blotches."""
+    count, outlined = len(places), np.array(outlined or range(len(places)))
+    rows, columns = np.indices(SIZE[::-1], np.float32) + 0.5
+    frames, subject = Frames(folder, count, SIZE), []
+    for frame, (x, look) in enumerate(zip(places, looks or [0] * count, strict=True)):
+        blotches, across = np.random.default_rng(look).integers(256, size=(9, 12, 3), dtype=np.uint8), columns - x
+        picture = cv2.remap(cv2.resize(blotches, SIZE), across + 60, rows, cv2.INTER_LINEAR)
+        subject.append(np.hypot(across, rows - 45) < radius)
+        Image.fromarray(picture * subject[-1][..., None]).save(frames.path(frame), quality=98, subsampling=0)
+    tracks = Tracks(np.zeros(0, int), np.zeros(1, int), np.zeros((0, 2)), np.zeros((0, 3)), np.zeros(0, bool))
     cameras = Cameras(np.tile(np.eye(4), (count, 1, 1)), np.tile([FOCAL, FOCAL, 60.0, 45], (count, 1)), SIZE)
-    masks = Masks(np.arange(count), subject, np.zeros_like(subject))
-    sketches = Carrier(frames, masks, tracks, cameras, None, np.array([0, 0, DISTANCE])).sketches(2500, silent)
-    return frames, masks, Start(cameras, sketches)
+    masks = Masks(outlined, np.array(subject)[outlined], np.zeros_like(subject)[outlined])
+    return Footage(frames, masks, tracks, cameras, None, np.array([0, 0, DISTANCE]))
+
+
+def trained(footage, quality=QUICK):
+    start = Start(footage.cameras, carried_sketches(footage, quality.gaussians, silent))
+    return train_spans(footage.frames, footage.masks, start, quality, silent).spans
+
+
+def columns_of(places):
+    return FOCAL * places[..., 0] / places[..., 2] + 60
+
+
+def path_of(span):
+    """The columns of its Gaussians, in each frame."""
+    return columns_of(transform(span.poses[:, span.gaussians.part], span.gaussians.centre))
 
 
 def travel(span):
-    """In pixels."""
-    places = transform(span.poses[[0, -1]][:, span.gaussians.part], span.gaussians.centre)
-    return np.diff((FOCAL * places[..., 0] / places[..., 2]).mean(1)).item()
+    return np.diff(path_of(span)[[0, -1]].mean(1)).item()
 
 
-def test_a_round_body_follows_the_tracks_and_a_new_span_starts_where_they_lose_it(tmp_path):
-    first, second = gliding_ball(tmp_path, (40, 45, 50, 80, 85), (40, 45, 50, 50, 55))[2].sketches
-    assert (first.first, len(first.poses), second.first, len(second.poses)) == (0, 3, 3, 2)
-    assert travel(first) == pytest.approx(10, rel=0.1) and travel(second) == pytest.approx(5, rel=0.1)
-    width, _, thickness = np.ptp(first.gaussians.centre, axis=0)
+def test_one_round_body_follows_leaps_that_no_track_does_even_into_frames_without_masks(tmp_path):
+    places = 30, 52, 76, 55, 34
+    (sketch,) = carried_sketches(gliding_ball(tmp_path, places, outlined=(0, 1, 4)), 2500, silent)
+    assert path_of(sketch).mean(1) == pytest.approx(places, abs=1)
+    width, _, thickness = np.ptp(sketch.gaussians.centre, axis=0)
     assert 0.5 * width < thickness < width
 
 
-def test_the_field_learns_the_motion_that_the_tracks_missed(tmp_path):
-    frames, masks, start = gliding_ball(tmp_path, (50, 55), (50, 55))
-    (sketch,) = start.sketches
-    sketch.poses[1, :, 0, 3] -= 1.5 * DISTANCE / FOCAL
-    (span,) = train_spans(frames, masks, start, replace(QUICK, soft_steps=60), silent).spans
+def test_tracks_lead_a_body_further_than_it_would_look(tmp_path):
+    places, rng = (20, 100), np.random.default_rng(0)
+    pixels = (rng.uniform(-8, 8, (9, 1, 2)) + np.column_stack([places, (45, 45)])).reshape(-1, 2)
+    tracks = Tracks(np.zeros(9, int), np.arange(10) * 2, pixels, np.zeros((18, 3)), np.ones(9, bool))
+    footage = gliding_ball(tmp_path, places, radius=15)
+    assert len(carried_sketches(footage, 2500, silent)) == 2
+    (sketch,) = carried_sketches(replace(footage, tracks=tracks), 2500, silent)
+    assert travel(sketch) == pytest.approx(80, abs=2)
+
+
+def test_a_new_look_starts_a_span_and_a_frame_without_a_mask_goes_to_the_body_that_matches_it(tmp_path):
+    footage = gliding_ball(tmp_path, (50,) * 6, outlined=(0, 5), looks=(0, 1, 1, 1, 1, 1))
+    assert [(each.first, len(each.poses)) for each in carried_sketches(footage, 2500, silent)] == [(0, 1), (1, 5)]
+
+
+def test_every_frame_has_its_velocity_at_the_ends_of_spans_and_of_the_clip_too(tmp_path):
+    footage = gliding_ball(tmp_path, (40, 44, 50, 58))
+    for frame in (1, 3):  # a band that comes and goes parts the spans, and leaves the rest to be followed
+        picture = footage.frames.rgb(frame).copy()
+        picture[25:35] = 255 * footage.masks.subject[frame, 25:35, :, None]
+        Image.fromarray(picture).save(footage.frames.path(frame), quality=98, subsampling=0)
+    spans = trained(footage)
+    assert [len(span.poses) for span in spans] == [1, 1, 1, 1]
+    for span, pixels in zip(spans, (4, 6, 8, 8), strict=True):
+        for velocities in (span.velocities(span.first), span.vertex_velocities(span.first)):
+            assert np.median(velocities, 0) * FOCAL / DISTANCE == pytest.approx((pixels, 0, 0), abs=0.7)
+
+
+def test_a_speck_of_a_subject_that_leaves_the_picture_still_has_every_frame(tmp_path):
+    spans = trained(gliding_ball(tmp_path, (110, 119, 200, 200, 115), radius=1))
+    assert [frame for span in spans for frame in span.frames] == list(range(5))
+    assert all(np.isfinite(span.vertices(frame)).all() for span in spans for frame in span.frames)
+
+
+def test_plain_stretches_get_fewer_gaussians_and_rounding_moves_none_by_much(tmp_path):
+    footage, plane = gliding_ball(tmp_path, (60,)), np.array([0, 0, -1, DISTANCE])
+    mask, noise = footage.masks.subject[0], np.random.default_rng(0).integers(256, size=(90, 120, 3), dtype=np.uint8)
+    plain, busy = (blow_up(footage.view(0), photo, mask, plane, None, 5000)[0] for photo in (0 * noise, noise))
+    assert len(plain.part) < len(busy.part) / 2 and len(busy.part) > mask.sum()
+    rounded = rounded_gaussians(busy)
+    assert np.abs(rounded.centre - busy.centre).max() < 0.1 * DISTANCE / FOCAL
+    assert len(zlib.compress(rounded.centre)) < 0.75 * len(zlib.compress(busy.centre))
+
+
+def test_the_field_learns_the_motion_that_the_start_missed(tmp_path):
+    footage = gliding_ball(tmp_path, (50, 55))
+    (sketch,) = carried_sketches(footage, 2500, silent)
+    sketch.poses[0, :, 0, 3] += 1.5 * DISTANCE / FOCAL
+    start = Start(footage.cameras, (sketch,))
+    (span,) = train_spans(footage.frames, footage.masks, start, replace(QUICK, soft_steps=60), silent).spans
     assert travel(sketch) == pytest.approx(3.5, abs=0.2) and travel(span) == pytest.approx(5, abs=0.7)
     # The skin's quads face outwards, so the volume that they enclose is positive.
     assert np.linalg.det(span.skin.vertices[span.triangles]).sum() > 0

@@ -15,13 +15,14 @@ from ..raster.projection import CONSTANT_HARMONIC
 from ..raster.spread import spread
 from ..take.types import Gaussians
 
-FRONT_SHARE = 0.8  # of the Gaussians; the back has one for every four of these
+CELLS = 2.0  # of the grid, at most, for each Gaussian: where there is little detail, four share one
+PLAIN = 2 / 255  # standard deviation of four cells' colours, under which they always do
+BACK_STRIDE = 4  # cells across a Gaussian of the back, which has the front's colours without its detail
 BULGE_CELLS = 2500  # within the outline, on which its thickness is worked out
 STEEPEST = 2.5  # depth per unit across, with which the two sides close at the rim
 WIDTH, LONGEST = 0.62, 4.0  # standard deviations, in grid steps: on a level stretch, and at most
 THINNESS, OPACITY = 0.15, 0.95
 RIM = 2  # grid steps along the outline, whose colours and given depths may be those of what lies behind
-BACK_BLUR = 2.0  # grid steps; the back has the front's colours without its detail
 
 
 def blow_up(
@@ -32,11 +33,13 @@ def blow_up(
     That lies on `plane`, unless depth is `given` for the front. `photo` and `mask` are of the view's size.
     """
     rows, columns = np.nonzero(mask)
-    step = max(1.0, np.sqrt(len(rows) / (FRONT_SHARE * most)))
-    window = window_round(columns, rows, view.size, round(2 * step))
+    step = max(1.0, np.sqrt(len(rows) / (CELLS * most)))
+    window = window_round(columns, rows, view.size, round(BACK_STRIDE * step))
     assert window is not None, "the mask lies in the picture"
+    window = _in_whole_blocks(window[0], view.size[1]), _in_whole_blocks(window[1], view.size[0])
     grid = view.cropped(window)
-    grid = grid.resized((max(round(grid.size[0] / step), 2), max(round(grid.size[1] / step), 2)))
+    width, height = (BACK_STRIDE * max(round(side / step / BACK_STRIDE), 2) for side in grid.size)
+    grid = grid.resized((width, height))
     cover = cv2.resize(mask[window].astype(np.float32), grid.size, interpolation=cv2.INTER_AREA)
     inside = cover >= min(0.5, cover.max())
     core = grow(inside, -RIM) if grow(inside, -RIM).any() else inside
@@ -52,12 +55,39 @@ def blow_up(
         if (known := core & (sensed > 0)).any():
             middle = spread(sensed[..., None], known.astype(np.float32))[..., 0] * (1 + bulge)
 
-    sparser = np.zeros_like(inside)
-    sparser[::2, ::2] = inside[::2, ::2]
-    front = _side(grid.points(middle / (1 + bulge)), inside, colour, 0)
-    back = _side(grid.points(middle * (1 + bulge)), sparser, cv2.GaussianBlur(colour, (0, 0), BACK_BLUR), 1)
-    both = Gaussians(*(np.concatenate(pair) for pair in zip(vars(front).values(), vars(back).values(), strict=True)))
-    return both, np.concatenate([grid.points(middle)[where] for where in (inside, sparser)])
+    fronts, backs, middles = (grid.points(depth) for depth in (middle / (1 + bulge), middle * (1 + bulge), middle))
+    is_plain = _plain_blocks(colour, inside, most - inside.sum() // BACK_STRIDE**2)
+    layers = (
+        (fronts, inside & ~is_plain.repeat(2, 0).repeat(2, 1), 1, 0),
+        (fronts, is_plain, 2, 0),
+        (backs, _pooled(cover, BACK_STRIDE) >= 0.5, BACK_STRIDE, 1),
+    )
+    pieces = [
+        (*vars(_side(_pooled(points, by), where, _pooled(colour, by), is_back)).values(), _pooled(middles, by)[where])
+        for points, where, by, is_back in layers
+        if where.any()
+    ]
+    *joined, between = map(np.concatenate, zip(*pieces, strict=True))
+    return Gaussians(*joined), between
+
+
+def _in_whole_blocks(stretch: slice, side: int) -> slice:
+    """Widened, so that cells of a pixel each lie just on the pixels and blur none."""
+    length = min(stretch.stop - stretch.start + (stretch.start - stretch.stop) % BACK_STRIDE, side)
+    return slice(start := min(stretch.start, side - length), start + length)
+
+
+def _pooled(values: np.ndarray, by: int) -> np.ndarray:
+    return cv2.resize(values, None, fx=1 / by, fy=1 / by, interpolation=cv2.INTER_AREA)
+
+
+def _plain_blocks(colour: np.ndarray, inside: np.ndarray, most: int) -> np.ndarray:
+    """Which blocks of four cells get one Gaussian: all without detail, and as many more as keep the front to `most`."""
+    variance = (_pooled(colour**2, 2) - _pooled(colour, 2) ** 2).mean(2)
+    is_inner = _pooled(grow(inside, -1).astype(np.float32), 2) == 1
+    needed = max(inside.sum() - most, 0) // 3
+    limit = np.sort(variance[is_inner])[:needed].max(initial=PLAIN**2)
+    return is_inner & (variance <= limit)
 
 
 def _bulge(inside: np.ndarray) -> np.ndarray:
@@ -84,7 +114,7 @@ def _side(points: np.ndarray, where: np.ndarray, colour: np.ndarray, is_back: in
     turns = Rotation.from_matrix(frame_about(unit(long), short if is_back else -short)).as_quat(scalar_first=True)
     widths = np.linalg.norm(short, axis=1)
     lengths = np.minimum(np.linalg.norm(long, axis=1), LONGEST * widths)
-    scales = np.column_stack([lengths, widths, THINNESS * widths]) * WIDTH * (1 + is_back)
+    scales = np.column_stack([lengths, widths, THINNESS * widths]) * WIDTH
     harmonics = (colour[where, None] - 0.5) / CONSTANT_HARMONIC
     columns = points[where], turns, scales, np.full(len(turns), OPACITY), harmonics
     return Gaussians(np.full(len(turns), is_back), *(column.astype(np.float32) for column in columns))

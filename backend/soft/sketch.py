@@ -19,6 +19,12 @@ class Sketch:
     nodes: np.ndarray  # (nodes, 3) canonical
     body: np.ndarray  # (nodes,) which piece of the subject each is in; the field may tear between pieces
     poses: np.ndarray  # (frames, nodes, 4, 4) world from canonical
+    onward: np.ndarray  # (nodes, 4, 4) the poses one frame after the last
+
+
+def continued(before: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The poses one frame on, if every point keeps its velocity."""
+    return 2 * last - before
 
 
 def clustered(points: np.ndarray, body: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:

@@ -19,8 +19,9 @@ from ..solve.cameras import solve_cameras, solver_frames
 from ..solve.motion import ENOUGH_PARALLAX, solve_motion
 from ..solve.setting import STILL, Setting, parallax, survey
 from ..take.types import Cameras
-from .carrying import Carrier
-from .sketch import NODES, Sketch, clustered, means_by
+from .body import Footage
+from .carrying import carried_sketches
+from .sketch import NODES, Sketch, clustered, continued, means_by
 
 FOOT_TRACKS, FOOT_FRAMES = 8, 12  # of the set, nearest to the subject's lowest point; and frames that are asked
 
@@ -61,8 +62,8 @@ def find_start(
         turn = frame_about(camera_up(cameras), cameras.world_from_camera[0, :3, 0])[:, [1, 2, 0]].T
         cameras = replace(cameras, world_from_camera=pose(turn, -turn @ centre) @ cameras.world_from_camera)
         centre = np.zeros(3)
-    carrier, begun = Carrier(frames, masks, tracks, cameras, depths, centre), 0.6 if is_measured else 0.1
-    return Start(cameras, carrier.sketches(quality.gaussians, lambda done: report(begun + (1 - begun) * done)))
+    footage, begun = Footage(frames, masks, tracks, cameras, depths, centre), 0.6 if is_measured else 0.1
+    return Start(cameras, carried_sketches(footage, quality.gaussians, lambda done: report(begun + (1 - begun) * done)))
 
 
 def sketch_of_rig(rig: Refined) -> Sketch:
@@ -71,7 +72,8 @@ def sketch_of_rig(rig: Refined) -> Sketch:
     node, nodes = clustered(gaussians.centre, gaussians.part, spacing * np.sqrt(len(gaussians.part) / NODES))
     body = means_by(node, gaussians.part[:, None])[:, 0].round().astype(int)
     poses = rig.skeleton.world_from_rest()[body].swapaxes(0, 1).astype(np.float32)
-    return Sketch(0, 0, replace(gaussians, part=node), nodes, body, poses)
+    onward = continued(poses[-2:][0], poses[-1])
+    return Sketch(0, 0, replace(gaussians, part=node), nodes, body, poses, onward)
 
 
 def _on_the_ground(setting: Setting, masks: Masks, tracks: Tracks, keys: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ from ..raster.splats import Rendering, Splats, render_splats
 from ..take.hints import Assessment, Doubt
 from ..take.soft import Span
 from ..take.types import Cameras, Gaussians
+from .rounding import place_step, rounded_gaussians, rounded_poses, rounded_skin
 from .sketch import Sketch, neighbours
 from .skin import wrap
 from .start import Start
@@ -36,6 +37,8 @@ HARMONICS = 4  # per channel: up to the first degree
 # Adam's first rates. A place is in units of the Gaussian's first width.
 RATES = ((PLACE, 0.06), (TURN, 6e-3), (SIZE, 2e-2), (LOGIT, 6e-2))
 COLOUR_RATE, SHEEN_RATE, NETWORK_RATE, FALL = 2e-2, 2e-3, 2.5e-4, 0.1
+BRIEF, MOST_HURRY = 150, 3.5  # steps under which the Gaussians' rates rise, to get as far; and by how much at most
+LEAST_STEPS = 4  # of a span, however many share the preset's
 OCTAVES = 3, 3  # of place and of time
 ROUGHNESS, HASTE, STRAIN = 1.0, 0.02, 0.1  # weights of the increments' gradient, their speed, and the strain
 MARGIN = 0.06  # of the subject's longer side, seen round it
@@ -66,8 +69,8 @@ def train_spans(
     for sketch in start.sketches:
         rows = [row for row in shown if 0 <= masks.frames[row] - sketch.first < len(sketch.poses)]
         targets = [target_of(frames, masks, start.cameras, row, SIDE_SHARE * quality.look_side, device) for row in rows]
-        steps = max(round(quality.soft_steps * len(rows) / len(shown)), 1)
-        pupil = Pupil(sketch, device)
+        steps = max(round(quality.soft_steps * len(rows) / len(shown)), LEAST_STEPS)
+        pupil = Pupil(sketch, device, float(np.clip(np.sqrt(BRIEF / steps), 1, MOST_HURRY)))
         pupil.learn(targets, steps, lambda masks_done: report((len(errors) + masks_done) / len(shown)))
         spans.append(pupil.span(min(SKIN_CELLS, ALL_SKIN_CELLS // len(start.sketches))))
         errors.extend([pupil.error(targets[len(targets) // 2])] * len(rows))
@@ -78,11 +81,11 @@ def train_spans(
 
 
 class Pupil:
-    """One span while it is trained."""
+    """One span while it is trained. `hurry` multiplies the Gaussians' rates."""
 
-    def __init__(self, sketch: Sketch, device: torch.device) -> None:
+    def __init__(self, sketch: Sketch, device: torch.device, hurry: float) -> None:
         self.sketch, self.device = sketch, device
-        self.shapes, self.looks = _tables(sketch.gaussians, device)
+        self.shapes, self.looks = _tables(sketch.gaussians, device, hurry)
         self.node = torch.as_tensor(sketch.gaussians.part, dtype=torch.int64, device=device)
         around = torch.as_tensor(neighbours(sketch.nodes, sketch.body), device=device)
         nodes, poses = tensor(sketch.nodes, device), tensor(sketch.poses, device)
@@ -127,8 +130,13 @@ class Pupil:
     @torch.no_grad()
     def span(self, skin_cells: int) -> Span:
         sketch, gaussians = self.sketch, stored(self._splats(), self.node)
-        poses = np.stack([array(self._poses(at)) for at in range(len(sketch.poses))]).astype(np.float32)
-        return Span(sketch.first, poses, gaussians, array(self.is_seen), *wrap(gaussians, sketch.body, skin_cells))
+        skin, skin_node = wrap(gaussians, sketch.body, skin_cells)
+        poses, step = np.stack([array(self._poses(at)) for at in range(len(sketch.poses))]), place_step(gaussians)
+        poses, onward = (
+            rounded_poses(each, sketch.nodes, step) for each in (poses, poses[-1] + sketch.onward - sketch.poses[-1])
+        )
+        gaussians, skin = rounded_gaussians(gaussians), rounded_skin(skin, step)
+        return Span(sketch.first, poses, gaussians, array(self.is_seen), skin, skin_node, onward)
 
     @torch.no_grad()
     def error(self, target: Target) -> float:
@@ -154,7 +162,7 @@ class Pupil:
         self.is_seen |= self.shapes.shown
 
 
-def _tables(start: Gaussians, device: torch.device) -> tuple[Table, Table]:
+def _tables(start: Gaussians, device: torch.device, hurry: float) -> tuple[Table, Table]:
     shapes, looks = np.zeros((2, len(start.part), WIDTH), np.float32)
     shapes[:, UNIT] = np.median(start.scale.max(1))
     shapes[:, PLACE], shapes[:, TURN], shapes[:, SIZE] = (
@@ -169,7 +177,9 @@ def _tables(start: Gaussians, device: torch.device) -> tuple[Table, Table]:
         shape_rates[columns] = rate
     look_rates[:3], look_rates[3 : start.harmonics[0].size] = COLOUR_RATE, SHEEN_RATE
     falls = torch.full_like(look_rates, FALL)
-    return Table(tensor(shapes, device), shape_rates, falls), Table(tensor(looks, device), look_rates, falls)
+    return Table(tensor(shapes, device), hurry * shape_rates, falls), Table(
+        tensor(looks, device), hurry * look_rates, falls
+    )
 
 
 def target_of(frames: Frames, masks: Masks, cameras: Cameras, row: int, side: float, device: torch.device) -> Target:
