@@ -13,7 +13,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 ANY_ORDER = {"contract", "reassoc", "arcp", "nsz"}  # the liberties with arithmetic that leave infinity and NaN alone
-OPTIONS = {"error_model": "numpy", "fastmath": ANY_ORDER, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": ANY_ORDER, "no_cfunc_wrapper": True}
 
 
 class _OwnCopies(JITCodeLibrary):
@@ -38,4 +38,4 @@ def compiled(function: Any, **options: Any) -> Any:
 
 def piece(function: Any, **options: Any) -> Any:
     """For kernels alone to call, which makes it quicker to compile."""
-    return njit(no_cpython_wrapper=True, **OPTIONS | options)(function)
+    return njit(**OPTIONS | {"no_cpython_wrapper": True} | options)(function)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 from kinerig.backend.footage.decode import open_source, store_frames
 from kinerig.backend.footage.images import list_images
 from timing import back_and_forth
@@ -68,7 +69,7 @@ def remade(clip: Clip, folder: Path, times: int = 1, width: int | None = None) -
         stream = container.add_stream("libx264", round(source.fps), options={"crf": "15", "preset": "superfast"})
         stream.width, stream.height = size
         for frame in shown:
-            picture = cv2.resize(frames.rgb(frame), size, interpolation=cv2.INTER_CUBIC)
+            picture = cv2.resize(frames.rgb(frame), size, interpolation=cv2.INTER_CUBIC).view(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
 

@@ -5,6 +5,7 @@ python benchmarks/features.py [CLIP ...]
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,8 +48,8 @@ def features(clip: Clip, take: Path) -> Iterator[tuple[str, Cost]]:
     yield "Reconstruct", kinerig(*words)
     yield "The same again", kinerig(*words)
     yield "Set the length", kinerig(*words, "--length", 0.3)
-    yield "Flip a joint", kinerig(*words, "--edit", "1:flip")
-    kinerig(*words)
+    copy = shutil.copytree(take, folder / "corrected")
+    yield "Flip a joint", kinerig("reconstruct", *clip.bare, "-o", copy, "--edit", "1:flip")
     for ending in (".blend", *ENDINGS):
         yield f"Export {ending}", kinerig("export", take, folder / f"rig{ending}")
 

@@ -28,7 +28,7 @@ def difference(short: Take, other: Take) -> str:
     )
     angles = np.degrees(np.arccos(np.abs(ours @ theirs.T).max(1).clip(0, 1)))
     swings = [sorted(np.ptp(j.values) for j in take.skeleton.joints if j.kind == "hinge") for take in (short, other)]
-    swing = np.degrees(np.abs(np.subtract(*swings)).max(initial=0))
+    swing = np.degrees(np.abs(np.subtract(swings[0], swings[1])).max(initial=0))
     return f"axes within {angles.max():.2f}°, swings within {swing:.2f}°"
 
 

@@ -52,7 +52,7 @@ def followed(side: OneSide, masks: Masks, estimate: Estimate, base_moves: bool) 
             # Tracks may be lost where a part turns edge on, so it may have stopped, gone on or turned back.
             guesses = (_carried_on(setting.at(estimate, frames), estimate, end, way, pace) for pace in (0, 1, -1))
             step = min((adjust(guess, evidence, free, 8, 0.005) for guess in guesses), key=lambda each: each[1])[0]
-            estimate = estimate.extended(step.during(free.frames))
+            estimate = estimate.extended(step.during(np.isin(frames, fresh)))
     return estimate
 
 

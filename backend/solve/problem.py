@@ -129,9 +129,8 @@ class Problem:
     def pose(self, x: np.ndarray) -> tuple[Moving, Solids]:
         moving = move_parts(x, self.columns, self.reference, self.evidence.priors.pivot, self.tree, self.shape[1])
         first_columns = self.split(self.columns)[3][:, 0].copy()
-        return moving, Solids(
-            self.estimate.solids.part, *place_solids(x, self.rotations), first_columns, *self.polytopes
-        )
+        frames, turns = place_solids(x, self.rotations)
+        return moving, Solids(self.estimate.solids.part, frames, turns, first_columns, *self.polytopes)
 
     def add_tracks(
         self,
