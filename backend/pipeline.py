@@ -104,7 +104,7 @@ def _run_from_masks(
     job: Job, frames: Frames, depths: Depths | None, solve: Solve, note: Callable[[str], None]
 ) -> Inputs | None:
     inputs = job.inputs
-    masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, job.keyframes, report))
+    masks = job.run("masks", Masks, lambda _, report: masks_of(inputs, frames, job.keyframes, report))
     # Imported only now, so that bad input is refused without waiting for the compiler to load.
     from .footage.tracks import find_tracks
 
@@ -144,7 +144,7 @@ def stored_frames(job: Stages) -> Frames:
     return frames
 
 
-def _masks(inputs: Inputs, frames: Frames, keyframes: int, report: Report) -> Masks:
+def masks_of(inputs: Inputs, frames: Frames, keyframes: int, report: Report) -> Masks:
     lenses = inputs.lenses(frames.count)
     if inputs.mask_files:
         return read_masks(inputs.mask_files, frames, lenses, report)
@@ -243,4 +243,4 @@ def recipe_of(request: Request, preset: str | None) -> Recipe:
     paths = request.cameras, request.masks, request.depth, request.depth_model
     cameras, masks, depth, depth_model = (str(path.absolute()) if path else None for path in paths)
     footage = str(request.footage.absolute())
-    return Recipe(footage, request.box, cameras, masks, depth, depth_model, preset, request.hints)
+    return Recipe(footage, request.box, cameras, masks, depth, depth_model, preset, request.hints, request.model)

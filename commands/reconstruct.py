@@ -82,11 +82,19 @@ def reconstruct(
         from ..backend.soft.pipeline import reconstruct_soft
 
         request = Request(
-            footage, None if box is None else parse_box(box), cameras, masks, depth, depth_model, hints, correction
+            footage,
+            None if box is None else parse_box(box),
+            cameras,
+            masks,
+            depth,
+            depth_model,
+            hints,
+            model,
+            correction,
         )
         moving = reconstruct_soft if subject == "soft" else pipeline.reconstruct
         take = (
-            capture(request, output, display.update, EFFORTS[quality], display.note, model)
+            capture(request, output, display.update, EFFORTS[quality], display.note)
             if subject == "none"
             else moving(request, output, display.update, PRESETS[quality], display.note)
         )

@@ -66,7 +66,7 @@ def ball(view, centre, brightness):
 def test_the_deformation_learns_motion_that_the_start_lacks_and_the_shader_learns_the_time():
     shell = RADIUS * unit(np.random.default_rng(0).normal(size=(20_000, 3)))
     count, node = len(shell), (shell > 0) @ (1, 2, 4)
-    gaussians = Gaussians(node, shell, np.zeros((count, 4)), shell, np.ones(count), np.zeros((count, 1, 3)))
+    gaussians = Gaussians(node, shell, np.zeros((count, 4)), 0 * shell + 0.004, np.ones(count), np.zeros((count, 1, 3)))
     true, started = np.outer(np.arange(3), (0.1, 0, 0)), np.outer(np.arange(3), (0.09, 0, 0))
     poses = np.stack([np.tile(pose(np.eye(3), shift), (8, 1, 1)) for shift in started]).astype(np.float32)
     span = Span(0, poses, gaussians, node >= 0, StandIn(shell, np.zeros((0, 4), int), shell), node)

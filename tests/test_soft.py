@@ -58,15 +58,15 @@ def test_rigid_motion_costs_nothing_and_a_stretch_costs_its_green_lagrange_strai
     assert field.roughness(torch.eye(3).expand(36, 3, 3), 0.1 * field.nodes / field.radius) == pytest.approx(0.01)
 
 
-def gliding_ball(folder, places, outlined=None, looks=None, radius=25):
+def gliding_ball(folder, places, outlined=None, looks=None, widths=None, radius=25):
     """A blotchy disc whose centre is at each of those columns, with no tracks. A new look has other blotches."""
     count, outlined = len(places), np.array(outlined or range(len(places)))
     rows, columns = np.indices(SIZE[::-1], np.float32) + 0.5
     frames, subject = Frames(folder, count, SIZE), []
-    for frame, (x, look) in enumerate(zip(places, looks or [0] * count, strict=True)):
+    for frame, (x, look, width) in enumerate(zip(places, looks or [0] * count, widths or [1] * count, strict=True)):
         blotches, across = np.random.default_rng(look).integers(256, size=(9, 12, 3), dtype=np.uint8), columns - x
-        picture = cv2.remap(cv2.resize(blotches, SIZE), across + 60, rows, cv2.INTER_LINEAR)
-        subject.append(np.hypot(across, rows - 45) < radius)
+        picture = cv2.remap(cv2.resize(blotches, SIZE), across / width + 60, rows, cv2.INTER_LINEAR)
+        subject.append(np.hypot(across / width, rows - 45) < radius)
         Image.fromarray(picture * subject[-1][..., None]).save(frames.path(frame), quality=98, subsampling=0)
     tracks = Tracks(np.zeros(0, int), np.zeros(1, int), np.zeros((0, 2)), np.zeros((0, 3)), np.zeros(0, bool))
     cameras = Cameras(np.tile(np.eye(4), (count, 1, 1)), np.tile([FOCAL, FOCAL, 60.0, 45], (count, 1)), SIZE)
@@ -108,6 +108,12 @@ def test_tracks_lead_a_body_further_than_it_would_look(tmp_path):
     assert len(carried_sketches(footage, 2500, silent)) == 2
     (sketch,) = carried_sketches(replace(footage, tracks=tracks), 2500, silent)
     assert travel(sketch) == pytest.approx(80, abs=2)
+
+
+def test_nodes_stretch_with_the_subject_and_so_leave_no_cracks(tmp_path):
+    (sketch,) = carried_sketches(gliding_ball(tmp_path, (60, 60), widths=(1.3, 1)), 2500, silent)
+    assert np.median(sketch.poses[0, :, 0, 0]) == pytest.approx(1.3, abs=0.05)
+    assert np.median(sketch.poses[0, :, 1, 1]) == pytest.approx(1, abs=0.05)
 
 
 def test_a_new_look_starts_a_span_and_a_frame_without_a_mask_goes_to_the_body_that_matches_it(tmp_path):

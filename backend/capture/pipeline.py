@@ -10,11 +10,10 @@ from ..footage.glimpse import size_within
 from ..footage.inputs import Inputs, Request, open_inputs
 from ..footage.types import Frames, Masks
 from ..job import GIVEN_MASKS, STEPS, Report, Stages, Step, frames_name
-from ..pipeline import _masks, check_job, clip_of, missing_note, publish, recipe_of, stored_frames
+from ..pipeline import check_job, clip_of, masks_of, missing_note, publish, recipe_of, stored_frames
 from ..progress import Update
 from ..quality import DEFAULT, EFFORTS, KEYFRAMES, Effort
 from ..take.capture import Capture, StandIn
-from ..take.hints import Model
 from ..take.records import read_record
 from ..workspace import PREVIEW, Workspace, code_digests, file_digest, open_workspace, stage_name
 
@@ -25,9 +24,10 @@ MESH_VIEWS, MESH_SIDE = 24, 320  # drawn for the stand-in, and pixels along thei
 
 class CaptureJob(Stages):
     def __init__(
-        self, workspace: Workspace, inputs: Inputs, model: Model, effort: Effort, listener: Callable[[Update], None]
+        self, workspace: Workspace, inputs: Inputs, effort: Effort, listener: Callable[[Update], None]
     ) -> None:
-        self.model, self.effort, self.keeps_world = model, effort, inputs.cameras is not None
+        self.model = model = inputs.request.model
+        self.effort, self.keeps_world = effort, inputs.cameras is not None
         per_step = SECONDS_PER_FIELD_STEP if model == "field" else SECONDS_PER_SPLAT_STEP * effort.gaussians
         steps = {
             "frames": STEPS["frames"],
@@ -60,12 +60,11 @@ def capture(
     listener: Callable[[Update], None],
     effort: Effort = EFFORTS[DEFAULT],
     note: Callable[[str], None] = print,
-    model: Model = "gaussians",
 ) -> Capture:
     _check_request(request)
     inputs = open_inputs(request)
     with open_workspace(folder) as workspace:
-        job = CaptureJob(workspace, inputs, model, effort, listener)
+        job = CaptureJob(workspace, inputs, effort, listener)
         check_job(job, Capture)
         frames = _frames_with_cameras(job, note)
         if inputs.source.missing:
@@ -74,8 +73,7 @@ def capture(
             _run_stages(job, frames)
         preset = next((name for name, settings in EFFORTS.items() if settings == effort), None)
         result = read_record(job.folder("preview"), Capture, workspace.folder)
-        recipe = replace(recipe_of(request, preset), model=model)
-        result = replace(result, clip=replace(result.clip, name=inputs.source.name), recipe=recipe)
+        result = replace(result, clip=replace(result.clip, name=inputs.source.name), recipe=recipe_of(request, preset))
         publish(job, result)
         return result
 
@@ -117,7 +115,7 @@ def _run_stages(job: CaptureJob, frames: Frames) -> None:
 
     masks = None
     if "masks" in job.names:
-        masks = job.run("masks", Masks, lambda _, report: _masks(inputs, frames, KEYFRAMES, report))
+        masks = job.run("masks", Masks, lambda _, report: masks_of(inputs, frames, KEYFRAMES, report))
 
     def fit(_: Path, report: Report) -> Fitted:
         photos = read_photos(inputs, given, frames, masks, job.effort)

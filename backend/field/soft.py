@@ -19,6 +19,7 @@ from ..layers.view import View
 from ..models.deformation import NodeField
 from ..models.solids import array, tensor
 from ..quality import Quality
+from ..soft.rounding import place_step, rounded_poses
 from ..soft.sketch import neighbours
 from ..soft.training import SIDE_SHARE, target_of
 from ..take.field import SoftField
@@ -130,6 +131,7 @@ def _motion(span: Span, body: np.ndarray, device: torch.device) -> NodeField:
 @torch.no_grad()
 def _moved(span: Span, motion: NodeField) -> Span:
     frames = torch.arange(len(span.poses), device=motion.start.device)
-    poses = np.concatenate([array(motion(some)[0]) for some in frames.split(16)]).astype(np.float32)
-    onward = None if span.onward is None else span.onward @ np.linalg.inv(span.poses[-1]) @ poses[-1]
+    poses = np.concatenate([array(motion(some)[0]) for some in frames.split(16)])
+    onward = poses[-1] + span.next_poses(span.frames[-1]) - span.poses[-1]
+    poses, onward = (rounded_poses(each, array(motion.nodes), place_step(span.gaussians)) for each in (poses, onward))
     return replace(span, poses=poses, onward=onward)

@@ -18,6 +18,7 @@ from .tracing import Query
 
 SIDE = 80  # cells along each side of a frame's cube
 NEAR = 0.02  # of its radius; nothing nearer to a camera is drawn
+FLAT = 1e-5  # the square of a stretch
 ROOM = 1.1  # that cube, in the subject's longest sides
 
 
@@ -68,7 +69,9 @@ class Warp:
 
     def _back(self, moment: int, poses: Tensor) -> Tensor:
         """(nodes, 4, 3): a row of a place and a 1, in the moment's frame, times this is that place in the field."""
-        number, turns = self.span[moment], poses[:, :3, :3]
+        number, linear = self.span[moment], poses[:, :3, :3]
+        # The transposed inverse, kept finite where a node has been squashed flat.
+        turns = torch.linalg.solve(linear @ linear.mT + FLAT * torch.eye(3, device=poses.device), linear)
         from_node = (self.space.centres[moment].to(poses) - poses[:, :3, 3])[:, None] @ turns
         shift = (from_node - poses.new_tensor(self.homes[number])) / self.space.radius + self.cubes[number]
         return torch.cat([turns, shift], 1) / self.copies

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import KinerigError
 from ..limits import MOST_FRAMES
-from ..take.hints import Hints
+from ..take.hints import Hints, Model
 from ..take.types import Cameras
 from .box import Box, check_box
 from .decode import WHOLE_CLIP, Source, count_frames, names_images, open_source, stored_size
@@ -28,6 +28,7 @@ class Request:
     depth: Path | None = None
     depth_model: Path | None = None
     hints: Hints = field(default_factory=Hints)
+    model: Model = "gaussians"
     is_correction: bool = False  # so the take named the footage, and may have come from someone else
 
 

@@ -1,4 +1,4 @@
-"""A soft subject as a layer, in the rig's place: its Gaussians, as they stood in any frame."""
+"""A soft subject as a layer, in the rig's place: its Gaussians or its field, as they stood in any frame."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ..device import best_device
+from ..field.layer import SoftFieldLayer
 from ..models.gaussians import restored
 from ..models.solids import tensor
 from ..raster.splats import Splats, plain_harmonics, render_splats
@@ -25,6 +26,7 @@ class SoftLayer:
     def __init__(self, take: SoftTake, edits: Edits = UNEDITED) -> None:
         self.take, self.edits, self.device = take, edits, best_device()
         self._splats = lru_cache(2)(self._restore)
+        self.field = SoftFieldLayer(take.field, take.spans, edits) if take.field else None
 
     def corners(self, frame: int, poses: np.ndarray) -> np.ndarray:
         """(triangles, 3, 3) float32 in the world. It has no joints, so `poses` change nothing."""
@@ -58,6 +60,9 @@ class SoftLayer:
         colour, depth, alpha, seen = (each.cpu().numpy() for each in maps)
         per_alpha = 1 / np.maximum(alpha, np.float32(FAINT))
         colour, seen = weighted(colour, per_alpha).clip(0, 1), ramp(seen * per_alpha, 0.1, 0.5)
+        if self.field:
+            # On its outline it may reach past the Gaussians, which tell nothing there.
+            return replace(self.field.draw(view, frame), seen=np.where(alpha > COVERED[0], seen, 1), matte=None)
         return Layer(whole(view.size), colour, depth * per_alpha, ramp(alpha, *COVERED), seen)
 
     def _restore(self, first: int) -> tuple[Splats, torch.Tensor]:

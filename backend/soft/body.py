@@ -124,7 +124,7 @@ class Body:
         return (weights * (pixels[:, 1] - pixels[:, 0])[nearest]).sum(1) / weights.sum(1)
 
     def _poses(self, frame: int, placing: np.ndarray) -> np.ndarray:
-        """The rigid motion nearest to that of each node's cell. A node keeps its distance."""
+        """Affine, so that neighbours stay joined as they stretch. A node keeps its distance and its thickness."""
         corners = (self.corner_weights @ placing).reshape(-1, 2, 2, 2)  # node, row, column, x and y
         slopes = np.stack([np.diff(corners, axis=axis).mean((1, 2)) for axis in (2, 1)], -1) / PITCH
         left, stretches, right = np.linalg.svd(slopes)
@@ -136,8 +136,7 @@ class Body:
         after = corners.mean((1, 2)) + np.einsum("nij,nj->ni", slopes, before - self.pixels)
         _, was = self._lifted(self.anchor, before, np.eye(2))
         places, now = self._lifted(frame, after, slopes)
-        left, _, right = np.linalg.svd(now @ np.linalg.inv(was))
-        linear = left @ right
+        linear = now @ np.linalg.inv(was)
         return pose(linear, places - rotate(linear, nodes)).astype(np.float32)
 
     def _lifted(self, frame: int, pixels: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,11 +11,13 @@ from ..job import Job, Report, Step
 from ..pipeline import clip_of, finished, publish, sources_of
 from ..progress import Update
 from ..quality import DEFAULT, PRESETS, Quality
-from ..take.soft import SoftTake
+from ..take.field import SoftField
+from ..take.soft import SoftTake, Span
 from ..workspace import PREVIEW, open_workspace, stage_name
 
 SHARED = ("frames", "masks", "tracks", "lens", "prior", "depth")
-SECONDS_PER_STEP = 0.02  # on two cores; only the estimate of the time left uses it
+FIELD_STEPS = 2.5  # for each step of the Gaussians
+SECONDS_PER_STEP, SECONDS_PER_FIELD_STEP = 0.02, 0.05  # on two cores; only the estimate of the time left uses them
 
 
 class SoftJob(Job):
@@ -28,8 +30,9 @@ class SoftJob(Job):
         if not inputs.mask_files:
             steps["masks"] = replace(steps["masks"], seconds=0.5 * min(self.keyframes, inputs.expected_count))
         return steps | {
-            "start": Step("Following the subject", 12),
+            "start": Step("Following the subject", 15),
             "gaussians": Step("Training Gaussians", 3 + SECONDS_PER_STEP * self.quality.soft_steps),
+            "field": Step("Training the field", 5 + SECONDS_PER_FIELD_STEP * FIELD_STEPS * self.quality.soft_steps),
             "preview": Step("Drawing the preview", 3),
         }
 
@@ -37,9 +40,9 @@ class SoftJob(Job):
         of_a_rig = super().stage_names(inputs)
         names = {stage: name for stage, name in of_a_rig.items() if stage in SHARED}
         # The last of a rig's stages depends on every input.
-        return names | {
-            stage: stage_name(stage, "soft", of_a_rig["preview"]) for stage in ("start", "gaussians", "preview")
-        }
+        own = ("start", "gaussians", *["field"] * (inputs.request.model == "field"))
+        names |= {stage: stage_name(stage, "soft", of_a_rig["preview"]) for stage in own}
+        return names | {"preview": stage_name("preview", names[own[-1]])}
 
 
 def reconstruct_soft(
@@ -63,6 +66,7 @@ def reconstruct_soft(
 def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depths | None) -> None:
     # Imported only now, so that bad input is refused without waiting for PyTorch to load.
     from ..capture.preview import write_preview
+    from ..field.soft import Fielded, lessons_of, train_soft_field
     from ..layers.soft import SoftLayer
     from .start import Start, find_start
     from .training import Trained, train_spans
@@ -76,19 +80,39 @@ def _solve(job: Job, frames: Frames, masks: Masks, tracks: Tracks, depths: Depth
     start = job.run("start", Start, begin)
     trained = job.run("gaussians", Trained, lambda _, report: train_spans(frames, masks, start, quality, report))
 
-    def draw(draft: Path, report: Report) -> SoftTake:
-        take = SoftTake(
+    def assemble(spans: tuple[Span, ...], field: SoftField | None) -> SoftTake:
+        return SoftTake(
             clip=clip_of(inputs, frames),
             cameras=start.cameras.resized(inputs.source.size),
-            spans=trained.spans,
-            centre=trained.spans[0].vertices(0).mean(0),
+            spans=spans,
+            centre=spans[0].vertices(0).mean(0),
             frames=frames.folder,
             preview=job.workspace.folder / PREVIEW,
             assessment=trained.assessment,
             sources=sources_of(job),
+            field=field,
         )
+
+    take = assemble(trained.spans, None)
+    if "field" in job.names:
+
+        def teach(_: Path, report: Report) -> Fielded:
+            lessons, steps = lessons_of(frames, masks, start.cameras, quality), round(FIELD_STEPS * quality.soft_steps)
+            bodies = [sketch.body for sketch in start.sketches]
+            return train_soft_field(lessons, trained.spans, bodies, SoftLayer(take).whole, steps, report)
+
+        fielded = job.run("field", Fielded, teach)
+        take = assemble(fielded.spans, fielded.field)
+
+    def draw(draft: Path, report: Report) -> SoftTake:
         write_preview(
-            draft / PREVIEW, frames, inputs.source.fps, start.cameras, SoftLayer(take).whole, "gaussians", report
+            draft / PREVIEW,
+            frames,
+            inputs.source.fps,
+            start.cameras,
+            SoftLayer(take).whole,
+            inputs.request.model,
+            report,
         )
         return take
 

@@ -9,7 +9,7 @@ from ..take.capture import StandIn
 from ..take.types import Gaussians
 
 PLACE = 1 / 8  # of the Gaussians' usual width
-TURN, STRETCH = 1 / 32, 1 / 4096  # of a quaternion, and of a node's matrix
+TURN, STRETCH = 1 / 32, 1 / 128  # of a quaternion, and of a node's matrix
 SIZES = 12  # to an octave
 OPACITY, HARMONIC, COLOUR = 1 / 32, 1 / 64, 1 / 128  # the second comes to about one level in 255
 

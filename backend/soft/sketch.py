@@ -18,7 +18,7 @@ class Sketch:
     gaussians: Gaussians  # `part` is the node
     nodes: np.ndarray  # (nodes, 3) canonical
     body: np.ndarray  # (nodes,) which piece of the subject each is in; the field may tear between pieces
-    poses: np.ndarray  # (frames, nodes, 4, 4) world from canonical
+    poses: np.ndarray  # (frames, nodes, 4, 4) world from canonical, affine
     onward: np.ndarray  # (nodes, 4, 4) the poses one frame after the last
 
 

@@ -193,6 +193,8 @@ def _runs(it: Checker, path: str) -> None:
 def _soft_take(it: Checker) -> None:
     _filmed(it)
     _runs(it, "spans")
+    for span, cubes in zip(it.each("spans"), it.each("field.cubes"), strict=True) if it["field"] else ():
+        it.shaped(cubes, it[f"{span}.poses"].shape[1])
     it.reals("centre", 3)
 
 
@@ -221,6 +223,14 @@ def _field_set(it: Checker) -> None:
     it.filled("side")
     for path in ("radius", "near"):
         it.within(path, SMALLEST)
+
+
+@layout("SoftField")
+def _soft_field(it: Checker) -> None:
+    it.within("radius", SMALLEST)
+    for cubes in it.each("cubes"):
+        it.shaped(cubes, cubes, kinds="i")
+        it.within(cubes, 0, MOST_FRAMES * MOST_JOINTS)
 
 
 @layout("Capture")

@@ -8,6 +8,7 @@ import numpy as np
 from ..geometry.quads import triangles_of
 from ..geometry.rigid import transform
 from .capture import StandIn
+from .field import SoftField
 from .hints import Assessment, Recipe
 from .types import Cameras, Clip, Gaussians, Sources
 
@@ -20,7 +21,7 @@ class Span:
     """
 
     first: int
-    poses: np.ndarray  # (frames, nodes, 4, 4) world from canonical
+    poses: np.ndarray  # (frames, nodes, 4, 4) world from canonical: affine, since a node may stretch
     gaussians: Gaussians  # one-sided; `part` is the node
     is_seen: np.ndarray  # (n,) bool: false for a guessed back
     skin: StandIn  # round the canonical Gaussians
@@ -70,6 +71,7 @@ class SoftTake:
     assessment: Assessment
     sources: Sources
     recipe: Recipe | None = None
+    field: SoftField | None = None  # drawn in place of the Gaussians, which then only say where it is
 
     def span_at(self, frame: int) -> Span:
         return next(span for span in self.spans if frame in span.frames)
