@@ -40,8 +40,7 @@ class _Shot:
     frame: int
     grey: np.ndarray
     depth: np.ndarray  # of the model, spread a little past its outline
-    part: np.ndarray
-    covered: np.ndarray
+    parts: tuple[np.ndarray, np.ndarray] | None  # of a reference: each pixel's, spread likewise, and where one shows
     lens: np.ndarray
     poses: np.ndarray  # (parts, 4, 4)
 
@@ -72,7 +71,8 @@ def retrack(view: TrackingView, cameras: Cameras, estimate: Estimate, radius: fl
         covered, reach = drawn.face >= 0, np.ones((7, 7), np.uint8)
         part = np.where(covered, model.triangle_part[drawn.face], 0).astype(np.uint8)
         depth, part = (np.where(covered, each, cv2.dilate(each, reach)) for each in (drawn.depth, part))
-        return _Shot(frame, view.grey(frame), depth, part, covered, lenses[frame], poses[:, index])
+        parts = (part, covered) if index in visited[references] else None
+        return _Shot(frame, view.grey(frame), depth, parts, lenses[frame], poses[:, index])
 
     masked = np.flatnonzero(np.isin(estimate.frames, view.masks.frames))
     count = len(estimate.frames)
@@ -93,13 +93,15 @@ def retrack(view: TrackingView, cameras: Cameras, estimate: Estimate, radius: fl
 
 def _follow(view: TrackingView, shots: list[_Shot], index: int, first_id: int, radius: float) -> list[np.ndarray]:
     reference = shots[index]
-    allowed = np.pad((view.region(reference.frame, True) & reference.covered)[BORDER:-BORDER, BORDER:-BORDER], BORDER)
+    assert reference.parts is not None
+    part, covered = reference.parts
+    allowed = np.pad((view.region(reference.frame, True) & covered)[BORDER:-BORDER, BORDER:-BORDER], BORDER)
     left, top, width, height = cv2.boundingRect(allowed)
     if not width:
         return []
     margin = BORDER + int(MAX_SHIFT)
     crop = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
-    depth, part = (np.ascontiguousarray(each[crop]) for each in (reference.depth, reference.part))
+    depth, part = (np.ascontiguousarray(each[crop]) for each in (reference.depth, part))
     patches, centres = _patches(blurred(reference.grey[crop].astype(np.float32), BLUR), allowed[crop], part)
     rays = unproject(reference.lens, np.indices(view.size).T[crop] + 0.5)
     ids, (x, y) = first_id + np.arange(len(centres)), centres.T
