@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -101,6 +102,6 @@ def test_a_soft_subject_and_its_set_are_filmed_from_further_round_as_fields(tmp_
     picture, on_subject = next(open_studio(take, Options(None), silent).pictures(shot, [0])), view.parts[0] >= 0
     assert ((picture.matte > 0.5) != on_subject).sum() < 0.25 * on_subject.sum()
     for where in (on_subject, ~on_subject & (picture.seen > 0.9)):
-        found, true = (each[where] for each in (picture.colour, view.images[0] / 255))
-        assert np.abs(found.mean(0) - true.mean(0)).max() < 0.05 and np.corrcoef(found[:, 1], true[:, 1])[0, 1] > 0.5
+        found, true = (cv2.blur(each, (3, 3))[where] for each in (picture.colour, view.images[0] / 255))
+        assert np.abs(found.mean(0) - true.mean(0)).max() < 0.05 and np.corrcoef(found[:, 1], true[:, 1])[0, 1] > 0.7
     assert '"occupied"' in next(take.glob("stages/set-*/record.json")).read_text()

@@ -29,7 +29,9 @@ MOST_CELLS = 4096
 PIXELS_PER_ENTRY, ENTRIES = 4, (1 << 11, 1 << 18)  # of all the pictures together, for a level; and its limits
 BLURRED, FIRST_BLUR = 0.1, 8  # share of the steps in which cones are wider, and by how much at first: shape comes first
 SMALL_ERROR = 0.1  # beyond this, an error in colour pulls no harder
-DEPTH, COMPACT, LABELLED, CODED = 0.02, 0.002, 0.005, 0.001  # weights of the further losses
+# Matched features hold strays. Depth that fills this share of the pixels has been fitted to all frames, and counts more.
+SPARSE_DEPTH, DENSE_DEPTH, DENSE = 0.02, 0.2, 0.1
+COMPACT, LABELLED, CODED = 0.002, 0.005, 0.001  # weights of the further losses
 WIDEST_GLANCE, ALL_ROUND = 0.5, 0.2  # radians; and the least deviation of the cameras' directions that needs none
 LABEL_REACH = -1.5, 3.5  # coarse steps from a surface, between which its label holds
 
@@ -62,6 +64,7 @@ class Pupil:
         self.space, self.pool, self.field = space, Pool(lessons, space, near), new_field(levels, device)
         self.generator, self.count, self.glance = torch.Generator().manual_seed(0), FIRST_RAYS, glance
         self.work = np.clip(len(self.pool.pixels) / 8, *WORK)
+        self.trust = DENSE_DEPTH if len(self.pool.deep) > DENSE * len(self.pool.pixels) else SPARSE_DEPTH
         self.times = torch.tensor([lesson.time for lesson in lessons], device=device)
         self.codes = torch.zeros(len(lessons), CODE, device=device, requires_grad=has_codes)
         self.inside = torch.zeros(0, 3, device=device)  # places within the object, which no ray reaches
@@ -99,7 +102,7 @@ class Pupil:
         filmed = batch.colour[:, :3] + (1 - batch.colour[:, 3:]) * (backdrop - 1)
         self.pool.note(batch, (drawn.detach() - filmed).abs().mean(1))
         loss = smooth_l1_loss(drawn, filmed, beta=SMALL_ERROR) + CODED * codes.square().mean()
-        return loss + _shape_loss(sums, batch) + LABELLED * self._label_loss(sums, batch), traced
+        return loss + _shape_loss(sums, batch, self.trust) + LABELLED * self._label_loss(sums, batch), traced
 
     def _label_loss(self, sums: Tensor, batch: Batch) -> Tensor | float:
         """Near where each ray stops. Removing a thing lays bare its inside, so that needs the label too."""
@@ -121,10 +124,10 @@ class Pupil:
         return binary_cross_entropy_with_logits(raw[:, LABEL], one_hot(labels, len(LABELS))[:, 1:].float())
 
 
-def _shape_loss(sums: Tensor, batch: Batch) -> Tensor:
+def _shape_loss(sums: Tensor, batch: Batch, trust: float) -> Tensor:
     """How far a ray's weight spreads round its own mean, and round the known depth."""
     alpha, first, second = sums[:, 0], sums[:, MOMENTS], sums[:, MOMENTS + 1]
     goal = measure_at(batch.distance, batch.rays[:, KNEE])
     spread, miss = alpha * second - first**2, second - 2 * goal * first + goal**2 * alpha
     spread, miss = ((each.clamp(min=0) + 1e-4).sqrt() for each in (spread, miss))
-    return (COMPACT * spread + DEPTH * miss * (batch.distance > 0)).mean()
+    return (COMPACT * spread + trust * miss * (batch.distance > 0)).mean()
