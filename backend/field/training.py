@@ -29,7 +29,7 @@ MOST_CELLS = 4096
 PIXELS_PER_ENTRY, ENTRIES = 4, (1 << 11, 1 << 18)  # of all the pictures together, for a level; and its limits
 BLURRED, FIRST_BLUR = 0.1, 8  # share of the steps in which cones are wider, and by how much at first: shape comes first
 SMALL_ERROR = 0.1  # beyond this, an error in colour pulls no harder
-# Matched features hold strays. Depth that fills this share of the pixels has been fitted to all frames, and counts more.
+# Matched features hold strays. Depth on this share of the pixels was fitted to all frames, and counts more.
 SPARSE_DEPTH, DENSE_DEPTH, DENSE = 0.02, 0.2, 0.1
 COMPACT, LABELLED, CODED = 0.002, 0.005, 0.001  # weights of the further losses
 WIDEST_GLANCE, ALL_ROUND = 0.5, 0.2  # radians; and the least deviation of the cameras' directions that needs none
@@ -64,7 +64,8 @@ class Pupil:
         self.space, self.pool, self.field = space, Pool(lessons, space, near), new_field(levels, device)
         self.generator, self.count, self.glance = torch.Generator().manual_seed(0), FIRST_RAYS, glance
         self.work = np.clip(len(self.pool.pixels) / 8, *WORK)
-        self.trust = DENSE_DEPTH if len(self.pool.deep) > DENSE * len(self.pool.pixels) else SPARSE_DEPTH
+        is_dense = len(self.pool.deep) > DENSE * int(self.pool.pixels[:, 3].count_nonzero())
+        self.trust = DENSE_DEPTH if is_dense else SPARSE_DEPTH
         self.times = torch.tensor([lesson.time for lesson in lessons], device=device)
         self.codes = torch.zeros(len(lessons), CODE, device=device, requires_grad=has_codes)
         self.inside = torch.zeros(0, 3, device=device)  # places within the object, which no ray reaches
