@@ -6,6 +6,7 @@ Run it when a version of the format is released. The takes of earlier versions s
 import json
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -25,7 +26,7 @@ from scenes import make_scene
 
 QUALITY = replace(PRESETS["draft"], gaussians=400, soft_steps=30, look_side=64)
 EFFORT = replace(EFFORTS["draft"], steps=(200, 200), gaussians=400)
-LARGEST = 300_000  # bytes
+LARGEST = 400_000  # bytes
 
 
 def silent(_):
@@ -48,10 +49,11 @@ def make_soft(footage, take):
     reconstruct_soft(filmed(scene, footage), take, silent, QUALITY)
 
 
-def make_capture(footage, take):
+def make_capture(footage, take, model="gaussians"):
     poses, size = [still_scenes.camera(45 * k) for k in range(8)], (48, 36)
     still_scenes.write_photos(footage, still_scenes.scene(False), poses, size)
-    capture(Request(still_scenes.write_cameras(footage / "transforms.json", poses, size)), take, silent, EFFORT)
+    request = Request(still_scenes.write_cameras(footage / "transforms.json", poses, size), model=model)
+    capture(request, take, silent, EFFORT)
 
 
 def shrink(take):
@@ -88,7 +90,13 @@ def pack(take, archive):
 
 if __name__ == "__main__":
     KEPT.mkdir(exist_ok=True)
-    for kind, make in {"rig": make_rig, "soft": make_soft, "capture": make_capture}.items():
+    makers = {
+        "rig": make_rig,
+        "soft": make_soft,
+        "capture": make_capture,
+        "field": partial(make_capture, model="field"),
+    }
+    for kind, make in makers.items():
         with tempfile.TemporaryDirectory() as scratch:
             footage, take = Path(scratch, kind), Path(scratch, "take")
             footage.mkdir()
