@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..backend.batch.summary import Row
 
 SOME_FAILED = 3  # exit status; 1 is a batch that could not run, and 2 a usage error
-NO_HINTS = ("footage", "output", "progress")  # of `reconstruct`'s parameters, those that the batch sets itself
+NO_HINTS = ("footage", "output", "progress", "correction")  # parameters that the batch sets, or only the add-on
 
 Export = StrEnum("Export", ["blend", *(ending[1:] for ending in ENDINGS)])  # type: ignore[misc]  # from the one list
 EXPORT_HELP = f"Also export each take, as {', '.join(Export)}. Repeatable."

@@ -16,15 +16,17 @@ from pathlib import Path
 import psutil
 import pytest
 from distributed import Client
+from filelock import FileLock
 from filmed_takes import renderable_take
 from kinerig.backend.batch import cluster as clusters
 from kinerig.backend.batch.choice import check_choice
 from kinerig.backend.batch.rendering import render_split, split
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.take.shot import Delivery
-from kinerig.backend.take.store import read_result, read_take
+from kinerig.backend.take.store import read_header, read_result, read_take
 from kinerig.backend.views.render import Order, render
 from kinerig.backend.views.shots import shot_from_cameras
+from kinerig.backend.workspace import LOCK
 from scenes import make_scene
 
 PATIENCE = 120  # seconds
@@ -167,13 +169,42 @@ def test_a_rerun_does_only_what_has_changed_and_replaces_nothing_of_the_users(fi
     (output / "clips.csv").write_text("my remarks")
     os.utime(clips / "=böx.mp4", (1, 1))
     make_scene(frame_count=4, size=(128, 96)).write_video(clips / "day 2" / "-lid.mov")
-    status, _ = batch(clips, output, scheduler, "--export=glb")
+    status, _ = batch(clips, output, "--export=glb")  # on the command's own cluster
     rows = table(output)
     assert status == 3 and "has 4 frames" in rows["day 2/-lid.mov"]["error"]
     assert read_take(output / "replaced" / "1-day 2--lid").clip.frame_count == 10
     assert (output / "replaced" / "1-clips.csv").read_text() == "my remarks"
     assert (output / rows["'=böx.mp4"]["exports"]).read_bytes().startswith(b"glTF")
     assert all(file.stat().st_mtime_ns == written[file] for file in output.glob("takes/=*/**/*"))
+
+
+def test_killing_the_command_stops_its_jobs_on_a_cluster(farm, tmp_path):
+    farm.man()
+    (folder := tmp_path / "clips").mkdir()
+    make_scene(**SCENE).write_video(folder / "a.mp4")
+    take = tmp_path / "out" / "takes" / "a"
+    with start_batch(folder, tmp_path / "out", "--scheduler", farm.address) as process:
+        until((take / "take.json").exists)
+        process.kill()
+    with FileLock(take / LOCK, timeout=PATIENCE):
+        assert "result" not in read_header(take)  # a job that was left to run would have a result, or no take
+
+
+def test_a_scheduler_without_workers_or_one_that_dies_ends_the_wait(tmp_path, monkeypatch):
+    empty = Farm(tmp_path)
+    try:
+        with monkeypatch.context() as patch, pytest.raises(KinerigError, match="has had no worker"):
+            patch.setattr(clusters, "DESERTED_SECONDS", 0.5)
+            clusters.open_cluster(None, empty.address, 1, tmp_path, tmp_path, ignore).__enter__()
+        monkeypatch.setattr(clusters, "CONNECT_SECONDS", 1)
+        with pytest.raises(KinerigError, match="connection to the scheduler was lost"):
+            clusters.open_cluster(
+                None, empty.address, 1, tmp_path, tmp_path, lambda _: empty.scheduler.kill()
+            ).__enter__()
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            empty.scheduler.kill()
+        empty.scheduler.wait()
 
 
 def test_a_worker_with_other_code_or_other_files_is_refused(farm, tmp_path, monkeypatch):

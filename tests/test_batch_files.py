@@ -31,6 +31,24 @@ def touch(folder, *names):
         (folder / name).touch()
 
 
+def bench_for(*answers):
+    """Each job gets the next answer. One that is a function is called, and an exception is raised."""
+    left = iter(answers)
+
+    def run(_job, alone=False):
+        if isinstance(answer := next(left), BaseException):
+            raise answer
+        return answer() if callable(answer) else answer
+
+    return SimpleNamespace(run=run, notes=[])
+
+
+def publish(work, result):
+    touch(work.take, f"{result}/record.json")
+    Workspace(work.take).write_header(result=result)
+    work.layout.write(work.layout.thumbnail(work.name), b"")
+
+
 def test_clips_are_found_at_any_depth_and_clutter_is_not(tmp_path):
     wanted = ["2.MOV", "10.mp4", "nerf/transforms.json", "trip/a.mkv"]
     touch(tmp_path, *wanted, "stills/1.png", "stills/2.png", "nerf/images/1.png", "nerf/images/2.png")
@@ -87,6 +105,7 @@ def test_hints_are_read_as_people_save_them(tmp_path, content):
         ("file,box\n", "a column named clip"),
         ("clip,boxes\n", "a column 'boxes'"),
         ("clip,output\n", "a column 'output'"),
+        ("clip,correction\n", "a column 'correction'"),
         ("clip,box,box\n", "two columns"),
         ("clip,box\nlid.mp4,1,2,3,4\n", "Line 2 .* in quotes"),
         ("clip,box\nlid,\n", "both lid.mov and lid.mp4"),
@@ -109,9 +128,7 @@ def test_a_clip_is_done_until_its_files_its_options_or_its_take_change(tmp_path)
             return Work.of(layout, "a", tmp_path / "a.mp4", options | changes, endings)
 
         def finish():
-            touch(work().take, "stages/result/record.json")
-            Workspace(work().take).write_header(result="stages/result")
-            layout.write(layout.thumbnail("a"), b"")
+            publish(work(), "stages/result")
             layout.store(layout.record("a"), Record(key=work().key, result="stages/result"))
             return work().is_done()
 
@@ -135,13 +152,44 @@ def test_a_take_that_the_user_has_corrected_is_kept_when_its_clip_is_redone(tmp_
     touch(tmp_path, "a.mp4")
     with open_layout(tmp_path / "out") as layout:
         work = Work.of(layout, "a", tmp_path / "a.mp4", {"quality": ["best"]}, ())
-        touch(work.take, "stages/corrected/record.json")
-        Workspace(work.take).write_header(result="stages/corrected")
+        publish(work, "stages/corrected")
         layout.store(layout.record("a"), Record("pictures", "draft", "draft", made="stages/first"))
-        answers = iter([("pictures", "best"), None, {}])
-        work(SimpleNamespace(run=lambda job: next(answers), notes=[]))
+        work(bench_for(("pictures", "best"), None, {}))
         assert "replaced/1-a" in work.record().notes[0]
     assert (tmp_path / "out/replaced/1-a/stages/corrected/record.json").exists()
+
+
+def test_a_failed_clip_that_the_user_has_finished_is_kept(tmp_path):
+    touch(tmp_path, "a.mp4")
+    with open_layout(tmp_path / "out") as layout:
+        work, best = (Work.of(layout, "a", tmp_path / "a.mp4", each, ()) for each in ({}, {"quality": ["best"]}))
+        with pytest.raises(KinerigError, match="Nothing moves"):
+            work(bench_for(("pictures", "plain"), KinerigError("Nothing moves.")))
+        publish(work, "stages/own")
+        work(bench_for(("pictures", "plain"), {}))
+        assert work.is_done() and work.record().result == "stages/own"
+        best(bench_for(("pictures", "best"), lambda: publish(best, "stages/best"), {}))
+        assert best.is_done()
+    assert (tmp_path / "out/replaced/1-a/stages/own/record.json").exists()
+
+
+def test_a_run_that_is_stopped_just_after_an_export_resumes(tmp_path):
+    touch(tmp_path, "a.mp4")
+    with open_layout(tmp_path / "out") as layout:
+        work = Work.of(layout, "a", tmp_path / "a.mp4", {}, (".glb",))
+
+        def export():
+            layout.write(layout.export("a", ".glb"), b"whole")
+
+        def export_and_stop():
+            export()
+            raise InterruptedError
+
+        with pytest.raises(InterruptedError):
+            work(bench_for(("pictures", "plain"), lambda: publish(work, "stages/first"), {}, export_and_stop))
+        assert not work.is_done()
+        work(bench_for(export))
+        assert work.is_done()
 
 
 def test_an_output_is_refused_if_it_holds_other_files_or_another_batch_is_running(tmp_path):

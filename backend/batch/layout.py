@@ -39,7 +39,7 @@ class Record:
 
     footage: str = ""  # digest of what its take is of
     key: str = ""  # of the options, and of the sizes and times of the files, that it was last finished with
-    content: str = ""  # the same, with the files' content
+    content: str = ""  # the same, with the files' content; while there is no result, that which it was begun with
     made: str = ""  # the take's result as the batch made it
     result: str = ""  # the one that the rest is about, which differs once the user has corrected the take
     facts: dict[str, Any] = field(default_factory=dict)  # by the table's columns

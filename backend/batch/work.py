@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .tasks import Bench
 
 LOCK_SECONDS = 20.0  # for the runner of a worker that has just died to let go of the take
+BEGUN = "begun"  # in place of an export's result, while it is being written
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,18 @@ class Work:
 
     def _reconstruct(self, record: Record, bench: Bench) -> Record:
         started, (footage, content) = time.monotonic(), bench.run(partial(content_keys, self.footage, self.options))
-        if content == record.content and self._result():  # the files were only copied or touched
+        # The files were only copied or touched; or a take that had failed or been stopped has been finished since.
+        if content == record.content and self._result():
             return self._stored(replace(record, key=self.key))
         if (self.take / LOCK).exists():
             with suppress(Timeout), FileLock(self.take / LOCK, timeout=LOCK_SECONDS):
                 pass
-        is_corrected = record.made and self._result() not in ("", record.made)
+        is_corrected = self._result() not in ("", record.made)
         if is_corrected or (record.footage not in ("", footage) and self.take.exists()):
-            cause = "had been corrected outside the batch" if is_corrected else "was of other footage"
+            cause = "may hold corrections" if is_corrected else "was of other footage"
             bench.notes.append(f"The earlier take {cause}, so it is kept as {self.layout.put_aside(self.take)}.")
-        record = self._stored(Record(footage, made=record.made if self._result() else "", exports=record.exports))
+        begun = Record(footage, made=record.made) if self._result() else Record(footage, content=content)
+        record = self._stored(replace(begun, exports=record.exports))
         words = [f"--{option}={value}" for option, values in self.options.items() for value in values]
         bench.run(["reconstruct", *words, f"--output={self.take}", "--progress=json", "--", str(self.footage)])
         record = replace(record, key=self.key, content=content, made=self._result(), notes=bench.notes)
@@ -85,8 +88,12 @@ class Work:
     def _export(self, ending: str, record: Record, bench: Bench) -> Record:
         """In a process of its own, since bpy and usd-core cannot share one."""
         path = self.layout.export(self.name, ending)
-        if path.is_file() and file_digest(path) not in record.exports.get(ending, ()):
-            raise KinerigError(f"{path} is not as the batch wrote it: move it, so that it is not replaced.")
+        result, digest = record.exports.get(ending, ("", ""))
+        if path.is_file() and file_digest(path) != digest:
+            if result != BEGUN:
+                raise KinerigError(f"{path} is not as the batch wrote it: move it, so that it is not replaced.")
+            self.layout.put_aside(path)  # most likely that of a run which was stopped before it could note the digest
+        self._stored(replace(record, exports=record.exports | {ending: [BEGUN, digest]}))
         bench.run(["export", "--overwrite", "--", str(self.take), str(path)], alone=True)
         return self._stored(replace(record, exports=record.exports | {ending: [record.result, file_digest(path)]}))
 
