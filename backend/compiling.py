@@ -38,4 +38,5 @@ def compiled(function: Any, **options: Any) -> Any:
 
 def piece(function: Any, **options: Any) -> Any:
     """For kernels alone to call, which makes it quicker to compile."""
-    return njit(**OPTIONS | {"no_cpython_wrapper": True} | options)(function)
+    options["no_cpython_wrapper"] = True
+    return njit(**OPTIONS | options)(function)
