@@ -7,6 +7,7 @@ import numpy as np
 
 from ..compiling import compiled
 from ..geometry import rigid
+from ..geometry.quads import triangles_of
 from ..take.types import Primitives, Surface
 from .triangles import Fragments, rasterise
 
@@ -25,8 +26,7 @@ class Model:
 
     @classmethod
     def of(cls, primitives: Primitives, surface: Surface) -> "Model":
-        halves = [0, 1, 2, 0, 2, 3]
-        triangles = surface.quads[:, halves].reshape(-1, 3)
+        triangles = triangles_of(surface.quads)
         triangle_primitive = np.repeat(surface.quad_primitive, 2)
         triangle_part = primitives.part[triangle_primitive]
         vertex_part = np.zeros(len(surface.vertices), dtype=int)
@@ -36,7 +36,7 @@ class Model:
         normals = np.zeros(surface.vertices.shape)
         np.add.at(normals, surface.quads, np.cross(c - a, d - b)[:, None])
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        uv = surface.uv[:, halves].reshape(-1, 3, 2)
+        uv = triangles_of(surface.uv)
         return cls(surface.vertices, normals, vertex_part, triangles, uv, triangle_primitive, triangle_part)
 
     def posed(self, poses: np.ndarray) -> np.ndarray:
