@@ -9,6 +9,7 @@ from filmed_room import examples, true_view, with_holes
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.inpaint import cognvs
 from kinerig.backend.inpaint.choice import open_inpainter
+from safetensors.torch import save
 
 FRAMES = 9
 
@@ -91,6 +92,13 @@ def test_an_adapter_changes_the_fill_and_can_be_loaded_again(folder, tmp_path):
         loaded.load_tuning(tmp_path)
     after = colours(tuned, shot, [0])
     assert not np.array_equal(before, after) and np.array_equal(colours(loaded, shot, [0]), after)
+
+
+@pytest.mark.parametrize("content", [b"cut short", save({"other": torch.zeros(1)})], ids=["torn", "foreign"])
+def test_a_damaged_adapter_is_named(folder, tmp_path, content):
+    (tmp_path / cognvs.ADAPTER).write_bytes(content)
+    with pytest.raises(KinerigError, match="not a whole tuning"):
+        cognvs.CogNvs(folder).load_tuning(tmp_path)
 
 
 def test_what_cannot_run_is_refused_with_its_cause(folder, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ import torch
 from diffusers import AutoencoderKLCogVideoX, CogVideoXDPMScheduler, CogVideoXTransformer3DModel
 from diffusers.models.embeddings import get_3d_rotary_pos_embed
 from peft import LoraConfig, get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
@@ -122,4 +123,13 @@ class CogVideo:
 
     def read_adapter(self, path: Path) -> None:
         self._new_adapter()
-        set_peft_model_state_dict(self.transformer, load_file(path))
+        expected = get_peft_model_state_dict(self.transformer, save_embedding_layers=False)
+        damaged = KinerigError(f"{path} is not a whole tuning of this model: delete its folder to tune again.")
+        try:
+            found = load_file(path)
+        except SafetensorError as error:
+            raise damaged from error
+        # peft passes over missing weights in silence.
+        if found.keys() != expected.keys() or any(found[name].shape != expected[name].shape for name in found):
+            raise damaged
+        set_peft_model_state_dict(self.transformer, found)
