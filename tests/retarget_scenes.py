@@ -97,12 +97,6 @@ def open_rigify_arm(folder):
     return bpy.context.object
 
 
-def key(holder, name, values):
-    for frame, value in values.items():
-        setattr(holder, name, value)
-        holder.keyframe_insert(name, frame=frame)
-
-
 def shown(thing):
     """The world matrix of an object or a pose bone, as Blender draws it."""
     whole = thing.id_data.evaluated_get(bpy.context.evaluated_depsgraph_get())

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from blender_extension import module
 from mathutils import Matrix
+from render_scenes import key
 from retarget_scenes import (
     LID_FRAMES,
     LID_TRAVEL,
@@ -16,7 +17,6 @@ from retarget_scenes import (
     add_chest,
     add_rig,
     joint,
-    key,
     kinerig,
     lid_share,
     open_rigify_arm,

@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from blender_extension import module
+from render_scenes import key
 from retarget_scenes import (
     LID_TRAVEL,
     add_armature,
@@ -11,7 +12,6 @@ from retarget_scenes import (
     add_chest,
     add_rig,
     joint,
-    key,
     kinerig,
     lid_share,
     over,

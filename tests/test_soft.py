@@ -130,8 +130,7 @@ def test_every_frame_has_its_velocity_at_the_ends_of_spans_and_of_the_clip_too(t
     spans = trained(footage)
     assert [len(span.poses) for span in spans] == [1, 1, 1, 1]
     for span, pixels in zip(spans, (4, 6, 8, 8), strict=True):
-        for velocities in (span.velocities(span.first), span.vertex_velocities(span.first)):
-            assert np.median(velocities, 0) * FOCAL / DISTANCE == pytest.approx((pixels, 0, 0), abs=0.7)
+        assert np.median(span.velocities(span.first), 0) * FOCAL / DISTANCE == pytest.approx((pixels, 0, 0), abs=0.7)
 
 
 def test_a_speck_of_a_subject_that_leaves_the_picture_still_has_every_frame(tmp_path):

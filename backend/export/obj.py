@@ -8,9 +8,9 @@ import numpy as np
 from ..take.asset import Mesh
 from ..views.formats import srgb_from_linear
 from .looks import Look, split_vertices
+from .shapes import THINNEST
 
 MATERIALS = "looks.mtl"
-THINNEST = 1e-3  # of a mesh's length
 
 
 def shown_colour(look: Look) -> np.ndarray:

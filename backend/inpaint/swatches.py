@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ..layers.planes import axes_about
 from ..views.types import Picture
 from .quilt import quilted
 from .sketch import Sketch, length, resized, sketch_of, sketch_size
@@ -116,9 +117,8 @@ def _rectified(plane: np.ndarray, sources: Sequence[Source]) -> tuple[np.ndarray
     if not len(points):
         return None
     texel = np.median(np.concatenate([np.sqrt(w * h)[m] for w, h, m in zip(widths, lengths, masks, strict=True)]))
-    across = np.cross(plane[:3], np.eye(3)[np.abs(plane[:3]).argmin()])
-    across /= length(across)
-    axes = np.column_stack([across, np.cross(plane[:3], across), plane[:3]]) * texel
+    normal, up, across = axes_about(plane[:3]).T
+    axes = np.column_stack([across, -up, normal]) * texel
     centre = np.median(points, 0)
     world_from_swatch = np.eye(4)
     world_from_swatch[:3, :3] = axes

@@ -26,7 +26,7 @@ def _distances(solids: np.ndarray, start: Triple, way: Triple, out: np.ndarray) 
     sx, sy, sz = np.float32(start[0]), np.float32(start[1]), np.float32(start[2])
     wx, wy, wz = np.float32(way[0]), np.float32(way[1]), np.float32(way[2])
     for k in range(solids.shape[1]):
-        x, y, z = _local(solids, k, sx - solids[0, k], sy - solids[1, k], sz - solids[2, k])
+        x, y, z = _local(solids, k, sx - solids[CENTRE, k], sy - solids[CENTRE + 1, k], sz - solids[CENTRE + 2, k])
         u, v, w = _local(solids, k, wx, wy, wz)
         a, b, c = one / solids[HALF, k], one / solids[HALF + 1, k], one / solids[HALF + 2, k]
         x, y, z, u, v, w = x * a, y * b, z * c, u * a, v * b, w * c
@@ -72,7 +72,7 @@ def shade(
     for row, column in np.ndindex(which.shape):
         k, lamp = which[row, column], 2 * (row % 2) + column % 2
         px, py, pz = points[row, column, 0], points[row, column, 1], points[row, column, 2]
-        x, y, z = _local(solids, k, px - solids[0, k], py - solids[1, k], pz - solids[2, k])
+        x, y, z = _local(solids, k, px - solids[CENTRE, k], py - solids[CENTRE + 1, k], pz - solids[CENTRE + 2, k])
         a, b, c = x / solids[HALF, k], y / solids[HALF + 1, k], z / solids[HALF + 2, k]
         if abs(c) >= max(abs(a), abs(b)):
             u, v, nx, ny, nz = x, y, 0.0, 0.0, c

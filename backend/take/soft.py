@@ -48,14 +48,8 @@ class Span:
 
     def velocities(self, frame: int) -> np.ndarray:
         """(n, 3) how far each Gaussian goes in the world, from this frame to the next."""
-        return transform(self._change(frame)[self.gaussians.part], self.gaussians.centre)
-
-    def vertex_velocities(self, frame: int) -> np.ndarray:
-        """(v, 3) likewise, of the skin."""
-        return transform(self._change(frame)[self.skin_node], self.skin.vertices)
-
-    def _change(self, frame: int) -> np.ndarray:
-        return self.next_poses(frame) - self.poses[frame - self.first]
+        change = self.next_poses(frame) - self.poses[frame - self.first]
+        return transform(change[self.gaussians.part], self.gaussians.centre)
 
 
 @dataclass(frozen=True)
