@@ -44,6 +44,11 @@ def test_a_kept_take_opens_whole_and_exports(tmp_path, name):
         drawn = over_white(open_set(take.set).draw(frame_views(take.cameras, take.clip.size, 1)[0]))
         filmed = np.asarray(Image.open(take.frames / "00000.jpg")) / 255
         assert np.abs(drawn - filmed).mean() < np.abs(1 - filmed).mean() / 2
+    if isinstance(take, Capture):
+        assert kinerig("export", folder, tmp_path / "set.ply", "--set").returncode == 0
+        mesh = trimesh.load_mesh(tmp_path / "set.ply", process=False)
+        assert mesh.vertices == pytest.approx(take.stand_in.vertices)
+        assert mesh.visual.vertex_colors[:, :3] / 255 == pytest.approx(take.stand_in.colours, abs=1 / 255)
     if isinstance(take, Take):
         assert [joint.kind for joint in take.skeleton.joints] == ["hinge"]
         assert len(trimesh.load_mesh(tmp_path / "out.glb").faces) == 2 * len(take.surface.quads)
