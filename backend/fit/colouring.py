@@ -5,6 +5,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from ..geometry.quads import triangles_of
 from ..models.gaussians import CAGE, Binding, cage_vertices
 from ..models.solids import Solids, array, tensor
 from ..raster.triangles import rasterise
@@ -18,7 +19,7 @@ GRAZING = 0.1  # the least cosine towards the camera
 def _cage_triangles() -> np.ndarray:
     grid = np.arange(CAGE.size // 3).reshape(CAGE.shape[:3])
     quads = np.stack([grid[:, :-1, :-1], grid[:, 1:, :-1], grid[:, 1:, 1:], grid[:, :-1, 1:]], -1)
-    return quads[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    return triangles_of(quads.reshape(-1, 4))
 
 
 @torch.no_grad()
