@@ -13,7 +13,7 @@ from ..field.still import train_set_field
 from ..quality import Effort
 from ..take.field import FieldSet
 from .photos import Photo
-from .seeds import Seeds, pixels_of, usual_distance
+from .seeds import Seeds, pixel_width, pixels_of, usual_distance
 from .training import NEAR
 
 ROOM = 1.08  # the cube round a hull, in the hull's longest sides
@@ -30,8 +30,7 @@ def train_field(
     report: Callable[[float], None],
 ) -> FieldSet:
     views, device = [photo.view for photo in photos], best_device()
-    distance = usual_distance(seeds, views)
-    pixel = distance / float(np.median([view.lens[0] for view in views]))
+    distance, pixel = usual_distance(seeds, views), pixel_width(seeds, views)
     if seeds.is_hull:
         low, high = seeds.centre.min(0) - seeds.width[0], seeds.centre.max(0) + seeds.width[0]
         space = open_space((low + high) / 2, ROOM * float((high - low).max()) / 2, False, pixel, device)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..errors import KinerigError
 from ..fit.placing import camera_up
 from ..footage.glimpse import evenly
 from ..geometry.rigid import frame_about, pose, transform
@@ -17,7 +18,7 @@ from ..take.types import Cameras
 from .field import train_field
 from .labels import with_labels
 from .photos import Photo, are_cut_out
-from .seeds import Seeds, find_seeds, pixels_of
+from .seeds import Seeds, find_seeds, pixel_width, pixels_of
 from .sets import open_set
 from .training import train_splats
 
@@ -62,6 +63,7 @@ def fit_set(
         scale = 1 / float(np.median(np.linalg.norm(cameras.world_from_camera[:, :3, 3] - centre, axis=1)))
         photos, cameras, seeds = _moved(photos, cameras, seeds, pose(turn, -turn @ centre), scale)
         centre = np.zeros(3)
+    _check_precision(photos, seeds)
     trained = (
         train_field(photos, seeds, centre, is_cut_out, effort, report)
         if model == "field"
@@ -71,6 +73,17 @@ def fit_set(
     is_poor = np.median([psnr(layer.draw(photo.view), photo) for photo in checked]) < POOR_FIT
     doubts = tuple(doubt for doubt, holds in ((NO_DEPTH, not seeds.has_depth), (MISFIT, is_poor)) if holds)
     return Fitted(cameras, trained, centre, Assessment(doubts=doubts))
+
+
+def _check_precision(photos: list[Photo], seeds: Seeds) -> None:
+    """Splats, meshes and Blender all hold places in single precision."""
+    views = [photo.view for photo in photos]
+    away = max(float(np.abs(view.eye).max()) for view in views)
+    if np.spacing(np.float32(away)) > pixel_width(seeds, views):
+        raise KinerigError(
+            f"The cameras are {away:,.0f} units from their world's origin, too far for a scene of this size: "
+            "shift them all so that the origin lies in the scene."
+        )
 
 
 def over_white(layer: Layer) -> np.ndarray:

@@ -52,6 +52,11 @@ def usual_distance(seeds: Seeds, views: list[View]) -> float:
     return float(np.median(KDTree([view.eye for view in views]).query(seeds.centre)[0]))
 
 
+def pixel_width(seeds: Seeds, views: list[View]) -> float:
+    """In the world, at that distance."""
+    return usual_distance(seeds, views) / float(np.median([view.lens[0] for view in views]))
+
+
 def _on_hull(photos: list[Photo]) -> Seeds | None:
     """None where the outlines enclose nothing, as when the cameras are all on one side, or only the sky is cut out."""
     photos = [photo for photo in photos if (photo.pixels[..., 3] >= CLEAR).any()]
