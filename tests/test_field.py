@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 import torch
 from kinerig.backend.capture.field import train_field
-from kinerig.backend.capture.fitting import over_white, psnr
+from kinerig.backend.capture.fitting import fit_set, over_white, psnr
 from kinerig.backend.capture.labels import with_labels
 from kinerig.backend.capture.photos import Photo
 from kinerig.backend.capture.seeds import find_seeds
+from kinerig.backend.errors import KinerigError
 from kinerig.backend.field.layer import FieldLayer
 from kinerig.backend.field.lessons import Lesson
 from kinerig.backend.field.space import open_space
 from kinerig.backend.field.still import train_set_field
+from kinerig.backend.geometry.rigid import pose, transform
+from kinerig.backend.layers.editing import cube_grid
 from kinerig.backend.layers.view import View
 from kinerig.backend.models.gaussians import stored
 from kinerig.backend.quality import Effort
@@ -31,19 +34,19 @@ def silent(_):
     pass
 
 
-def view_from(pose, size=SIZE):
-    return View(np.linalg.inv(pose), lens(size), size)
+def view_from(place, size=SIZE):
+    return View(np.linalg.inv(place), lens(size), size)
 
 
-def photo(pose):
+def photo(place):
     """The red ball is greener the further to the right it is seen from, and the blue one is the object."""
     splats = scene(False)
-    pixels, is_blue = picture(splats, pose, SIZE), torch.arange(3000) >= 1500
-    marked = picture(replace(splats, harmonics=plain_harmonics(is_blue[:, None].expand(-1, 3).float())), pose, SIZE)
+    pixels, is_blue = picture(splats, place, SIZE), torch.arange(3000) >= 1500
+    marked = picture(replace(splats, harmonics=plain_harmonics(is_blue[:, None].expand(-1, 3).float())), place, SIZE)
     labels, alpha = ((marked[..., 0] > 127) & (marked[..., 3] > 60)).astype(np.uint8), pixels[..., 3:] / 255
-    colour = pixels[..., :3] + np.outer(1 - labels, (0, 25 * (pose[0, 3] + 2), 0)).reshape(60, 80, 3)
+    colour = pixels[..., :3] + np.outer(1 - labels, (0, 25 * (place[0, 3] + 2), 0)).reshape(60, 80, 3)
     pixels[..., :3] = (colour.clip(0, 255) * alpha + 255 * (1 - alpha)).round()
-    return Photo(view_from(pose), pixels, labels)
+    return Photo(view_from(place), pixels, labels)
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +95,12 @@ def test_the_semantic_head_removes_the_object_or_the_rest(balls):
     assert alphas(balls, removed=("set",)) == (False, True)
 
 
+def test_the_matte_is_pure_and_a_field_without_labels_loses_nothing_to_a_clean_plate(balls):
+    matte = FieldLayer(balls).draw(view_from(camera(0))).matte
+    assert (matte[RED], matte[BLUE]) == (0, 1)
+    assert alphas(replace(balls, has_labels=False), removed=("object", "hands")) == (True, True)
+
+
 def test_gaussians_take_the_label_of_the_pixels_that_they_fill(photos):
     unlabelled = SplatSet(stored(scene(False), torch.zeros(3000, dtype=torch.int64)), 0.1, True)
     assert np.mean(with_labels(unlabelled, photos).labels == (np.arange(3000) >= 1500)) > 0.99
@@ -117,6 +126,37 @@ def test_a_lattice_shears_the_field_as_a_sheared_camera_would(balls):
         < 0.04
         < np.abs(bent.alpha - FieldLayer(balls).draw(view).alpha).mean()
     )
+
+
+@pytest.mark.parametrize("linear", [np.diag([1, 1, 2.5]), np.diag([1, 1, 0.3]), [[0.5, -1, 0], [1, 0.5, 0], [0, 0, 1]]])
+def test_a_strong_bend_neither_tears_the_field_nor_shows_its_untrained_cells(balls, linear):
+    bend, view = pose(np.array(linear), TARGET - linear @ TARGET + (0, -0.3, 0)), view_from(camera(0))
+    corners = cube_grid((2, 2, 2))
+    bent = FieldLayer(balls, Edits(lattices=(Lattice(np.eye(4), transform(bend, corners) - corners),))).draw(view)
+    expected = FieldLayer(balls).draw(replace(view, camera_from_world=view.camera_from_world @ bend))
+    assert np.abs(bent.alpha - expected.alpha).mean() < 0.012
+
+
+def test_a_crop_of_a_field_with_a_sky_still_shows_from_afar(balls):
+    field = replace(balls.field, is_contracted=True)
+    endless = replace(balls, field=field, occupied=np.ones_like(balls.occupied))
+    layer = FieldLayer(endless, Edits((Box(pose(5 * np.eye(3), -5 * np.array(BALLS[0][0])), True),)))
+
+    def cover(away):
+        place = camera(0)
+        place[:3, 3] = TARGET + away * (place[:3, 3] - TARGET)
+        return layer.draw(View(np.linalg.inv(place), lens((20, 15)) * (away, away, 1, 1), (20, 15))).alpha.sum()
+
+    assert cover(300) == pytest.approx(cover(3), rel=0.2) and cover(3) > 3
+
+
+def test_a_world_too_far_from_its_origin_for_single_precision_is_refused(photos):
+    far = pose(np.eye(3), np.array([-5e5, -4e6, 0]))
+    moved = [
+        replace(each, view=replace(each.view, camera_from_world=each.view.camera_from_world @ far)) for each in photos
+    ]
+    with pytest.raises(KinerigError, match="origin"):
+        fit_set(moved[::3], None, True, "field", None, silent)
 
 
 def test_one_viewpoint_gets_its_depth_from_supervision_and_its_exposures_from_codes():

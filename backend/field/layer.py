@@ -16,7 +16,7 @@ from ..take.edits import UNEDITED, Edits
 from ..take.field import FieldSet, SoftField
 from ..take.soft import Span
 from .drawing import draw_field
-from .editing import edited
+from .editing import FieldEdits
 from .space import Space
 from .tracing import Query
 from .warp import NEAR, Warp, time_of
@@ -26,9 +26,10 @@ class FieldLayer:
     def __init__(self, stored: FieldSet, edits: Edits = UNEDITED) -> None:
         device = best_device()
         self.near, self.has_labels, self.field = stored.near, stored.has_labels, restored_field(stored.field, device)
-        centres, occupied = torch.tensor(stored.centre, dtype=torch.float64), torch.tensor(stored.occupied)
+        centres, occupied = torch.tensor(stored.centre, dtype=torch.float64), torch.from_numpy(stored.occupied.copy())
         space = Space(centres[None], stored.radius, stored.field.is_contracted, occupied[None].to(device))
-        self.space, self.query = edited(space, lambda samples, _: self.field(samples), edits)
+        edits = edits if stored.has_labels else replace(edits, removed=())  # its semantic head is untrained
+        self.space, self.query = FieldEdits(edits).applied(space, lambda samples, _: self.field(samples))
 
     def draw(self, view: View, clipping: Sequence[float] = (0, np.inf)) -> Layer:
         scale = abs(np.linalg.det(view.camera_from_world)) ** (1 / 3)
@@ -39,7 +40,7 @@ class FieldLayer:
 class SoftFieldLayer:
     def __init__(self, stored: SoftField, spans: Sequence[Span], edits: Edits = UNEDITED) -> None:
         self.spans, self.cubes, self.radius = spans, stored.cubes, stored.radius
-        self.edits = replace(edits, removed=())
+        self.edits = FieldEdits(replace(edits, removed=()))
         self.field, self._at = restored_field(stored.field, best_device()), lru_cache(2)(self._prepare)
 
     def draw(self, view: View, frame: int) -> Layer:
@@ -50,6 +51,5 @@ class SoftFieldLayer:
         device = self.field.table.device
         warp = Warp(self.spans, self.cubes, self.radius, [frame], device)
         span = self.spans[warp.span[0]]
-        return edited(
-            warp.space, warp.query(self.field, {0: tensor(span.poses[frame - span.first], device)}), self.edits
-        )
+        poses = tensor(span.poses[frame - span.first], device)
+        return self.edits.applied(warp.space, warp.query(self.field, {0: poses}))

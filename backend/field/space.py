@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from ..layers.view import View
-from ..raster.hash_grid import expanded, in_cube
+from ..raster.hash_grid import contracted, expanded, in_cube
 from ..raster.marching import measure_at
+from ..raster.marching_cpu import DIRECTION, END, KNEE, ORIGIN, START
 
 PIXELS_PER_CELL, SIDES = 4.0, (32, 160)  # and the limits of the cells along a side
 STEP = 0.75  # a coarse step, in cells
 PAST_CENTRE = 0.5  # radii beyond the centre at which a ray's steps start to lengthen
 FURTHEST = 0.995  # of the way to infinity, in a ray's own measure
+WIDEST = 2000.0  # radii, to which the outermost cells are taken to reach
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Space:
     radius: float
     is_contracted: bool
     occupied: Tensor  # (moments, side, side, side) bool
+    bound: float = np.inf  # radii from the centre, beyond which nothing is to be drawn
 
     @property
     def side(self) -> int:
@@ -33,6 +36,37 @@ class Space:
     @cached_property
     def stride(self) -> float:
         return STEP * (4 if self.is_contracted else 2) / self.side
+
+    @property
+    def filled(self) -> Tensor:
+        """The numbers of the first grid's occupied cells."""
+        return self.occupied[0].view(-1).nonzero()[:, 0]
+
+    @cached_property
+    def extent(self) -> float:
+        """In radii from the centre, beyond which the first grid holds nothing."""
+        cells = self.filled
+        if not len(cells):
+            return 0.0
+        middle = float(contracted(self.places(cells)).norm(dim=1).max())
+        return min(1 / max(2 - middle - 4 / self.side, 1 / WIDEST), self.bound) + 1
+
+    def is_occupied(self, places: Tensor) -> Tensor:
+        """In the first grid."""
+        is_within = places.abs().amax(1) < (np.inf if self.is_contracted else 1)
+        return self.occupied.view(-1)[self.cells(places)] & is_within
+
+    def shortened(self, rays: Tensor) -> Tensor:
+        """In place, by whole steps, to within the extent: from afar there would be millions."""
+        if not self.is_contracted:
+            return rays
+        eyes, directions, knee = rays[:, ORIGIN], rays[:, DIRECTION], rays[:, KNEE]
+        middle = -torch.linalg.vecdot(eyes, directions)
+        half = (self.extent**2 - torch.linalg.cross(eyes, directions).square().sum(1)).clamp(min=0).sqrt()
+        start, end = (measure_at((middle + way * half).clamp(min=0), knee) for way in (-1, 1))
+        rays[:, START] += ((start - rays[:, START]) / self.stride).floor().clamp(min=0) * self.stride
+        rays[:, END] = torch.minimum(rays[:, END], end)
+        return rays
 
     def camera(self, view: View, moment: int = 0) -> Tensor:
         """(3, 4): times (column, row, 1) it gives a ray to a depth of 1, and its last column is the eye."""

@@ -70,7 +70,7 @@ def train_set_field(
 @torch.no_grad()
 def _sweep(field: RadianceField, space: Space, thickest: Tensor, generator: torch.Generator) -> Tensor:
     thickest *= MEMORY
-    for cells in space.occupied.view(-1).nonzero()[:, 0].split(CHUNK):
+    for cells in space.filled.split(CHUNK):
         within = torch.rand(len(cells), 4, generator=generator).to(cells.device)
         samples = torch.cat([space.places(cells, within[:, :3]), 0 * within[:, 3:]], 1)
         thickest[cells] = torch.maximum(thickest[cells], thickness(field(samples), thickest.new_tensor(FOG)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch.nn.functional import grid_sample
 
 from ..geometry.rigid import transform, unit
@@ -14,6 +15,9 @@ from ..take.edits import Edits, Lattice
 
 MOST_TRIANGLES = 60_000  # that a mesh is divided into for bending: a few pixels each, and quick to draw
 LEAST_STEP = 1e-4  # of the splats' extent; a slope over less would be lost in single precision
+MISS = 1e-3  # of half of a lattice's shortest side, within which a point counts as unbent
+STARTS = 12  # along each side of a lattice: points, the nearest of which a search may start from
+NEWTON_STEPS, LEAST_VOLUME = 16, 1e-3  # and the share of its volume under which space counts as folded
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,50 @@ def quickened(edits: Edits) -> Edits:
 
 
 def unbent_map(edits: Edits, points: np.ndarray) -> np.ndarray:
-    return quickened(edits).unbent(points.reshape(-1, 3)).reshape(points.shape)
+    goals = points.reshape(-1, 3)
+    for lattice in reversed(quickened(edits).lattices):
+        goals = _homed(lattice, Edits(lattices=(lattice,)).unbent(goals), goals)
+    return goals.reshape(points.shape)
+
+
+def _homed(lattice: Lattice, points: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """Newton's method, for the points that still miss their goals: plain iteration fails in a strong bend."""
+    near_enough = MISS / np.linalg.norm(lattice.cube_from_world[:3, :3], 2)
+    misses, trust = goals - points - lattice.shifts_at(points), np.ones(len(points), points.dtype)
+    # Far off, single precision cannot come that near.
+    limits = near_enough**2 + 1e-11 * _squares(goals)
+    rows, probes = np.flatnonzero(_squares(misses) > limits), (10 * near_enough * np.eye(3)).astype(points.dtype)
+
+    def keep_better(tried: np.ndarray) -> np.ndarray:
+        left = goals[rows] - tried - lattice.shifts_at(tried)
+        is_better = _squares(left) < _squares(misses[rows])
+        points[rows[is_better]], misses[rows[is_better]] = tried[is_better], left[is_better]
+        return is_better
+
+    if len(rows):
+        starts = transform(np.linalg.inv(lattice.cube_from_world), cube_grid((STARTS,) * 3).reshape(-1, 3))
+        keep_better(starts[KDTree(starts + lattice.shifts_at(starts)).query(goals[rows], eps=1)[1]])
+    for _ in range(NEWTON_STEPS):
+        if not len(rows):
+            break
+        at, miss = points[rows], misses[rows]
+        shift = goals[rows] - at - miss
+        x, y, z = ((probe + lattice.shifts_at(at + probe) - shift) / probes[0, 0] for probe in probes)
+        minors = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], 1)
+        volumes = np.maximum(np.einsum("ni,ni->n", x, minors[:, 0]), LEAST_VOLUME)
+        is_better = keep_better(at + (trust[rows] / volumes)[:, None] * np.einsum("nij,nj->ni", minors, miss))
+        trust[rows] = np.where(is_better, np.minimum(2 * trust[rows], 1), trust[rows] / 4)
+        rows = rows[(_squares(misses[rows]) > limits[rows]) & (trust[rows] > LEAST_VOLUME)]
+    return points
+
+
+def cube_grid(shape: tuple[int, ...]) -> np.ndarray:
+    """(*shape, 3) from -1 to 1."""
+    return np.stack(np.meshgrid(*(np.linspace(-1, 1, count) for count in shape), indexing="ij"), -1)
+
+
+def _squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,ni->n", vectors, vectors)
 
 
 def bent_map(edits: Edits, points: np.ndarray) -> np.ndarray:

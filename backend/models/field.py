@@ -67,7 +67,7 @@ def new_field(levels: Levels, device: torch.device) -> RadianceField:
 
 def restored_field(stored: Field, device: torch.device) -> RadianceField:
     levels = Levels(stored.resolutions, stored.most_entries, stored.is_contracted)
-    field = RadianceField(levels, torch.as_tensor(stored.table.astype(np.float32), device=device))
+    field = RadianceField(levels, torch.as_tensor(stored.table.astype(np.float32, "C"), device=device))
     if len(stored.table) != levels.entries or len(stored.weights) != sum(each.numel() for each in field.parameters()):
         raise KinerigError("The take's field is damaged: reconstruct again.")
     vector_to_parameters(torch.tensor(stored.weights, dtype=torch.float32, device=device), field.parameters())
