@@ -244,7 +244,8 @@ def test_bad_edits_and_guests_are_refused(folder, shot):
     take, guest = open_studio(folder, Options(None), lambda _: None).take, Guest(str(folder), shot)
     for cause, change in {
         "flat": {"edits": Edits((Box(np.diag([1.0, 0, 1, 1]), True),))},
-        "affine": {"edits": Edits((Box(np.full((4, 4), np.nan), True),))},
+        "out of range": {"edits": Edits((Box(np.full((4, 4), np.nan), True),))},
+        "affine": {"edits": Edits((Box(np.eye(4) + 1, True),))},
         "shifts": {"edits": Edits(lattices=(Lattice(np.eye(4), np.zeros((1, 2, 2, 3))),))},
         "shutter": {"shutter": -1},
         "later times": {"later": Instant(shot.camera_from_world, shot.lens, np.zeros(2))},
@@ -256,6 +257,16 @@ def test_bad_edits_and_guests_are_refused(folder, shot):
             check_shot(replace(shot, **change), take)
     with pytest.raises(KinerigError, match="opposite corners"):
         parse_box("0,0,0,1,1,0", True)
+
+
+def test_a_take_that_cannot_hold_its_set_is_refused(scene, tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Access is denied")
+
+    take = renderable_take(scene, tmp_path)
+    monkeypatch.setattr("filelock.FileLock.acquire", refuse)
+    with pytest.raises(KinerigError, match="writable place"):
+        open_studio(take, Options(None), lambda _: None)
 
 
 def test_the_command_renders_a_stored_shot_with_a_guest_and_notices_when_that_changes(folder, scene, shot, tmp_path):

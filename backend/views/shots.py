@@ -9,8 +9,9 @@ import numpy as np
 from ..errors import KinerigError
 from ..geometry.rigid import transform
 from ..take.capture import Capture, SplatSet
-from ..take.edits import LABELS, Edits
+from ..take.edits import LABELS, Box, Edits, Lattice
 from ..take.field import FieldSet
+from ..take.layouts import check
 from ..take.records import read_record
 from ..take.shot import FORBIDDEN, MOST_PICTURES, Instant, Shot, check_size
 from ..take.soft import SoftTake
@@ -134,24 +135,22 @@ def _is_flat(matrices: np.ndarray) -> np.ndarray:
     return scales[..., 2] <= FLATTEST * scales[..., 0]
 
 
-def _are_numbers(array: np.ndarray) -> bool:
-    return array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
-
-
 def _has_labels(stored: SplatSet | FieldSet) -> bool:
     return stored.has_labels if isinstance(stored, FieldSet) else stored.labels is not None
 
 
 def _check_edits(edits: Edits, take: AnyTake) -> None:
-    for kind, cubes in (("box", edits.boxes), ("lattice", edits.lattices)):
-        for cube in (each.cube_from_world for each in cubes):
-            if cube.shape != (4, 4) or not _are_numbers(cube) or not np.allclose(cube[3], (0, 0, 0, 1), atol=1e-5):
-                raise KinerigError(f"A {kind} of the shot is not placed by an affine 4x4 matrix of finite numbers.")
-            if _is_flat(cube):
-                raise KinerigError(f"A {kind} of the shot is flat or endless along one side.")
-    for shifts in (each.shifts for each in edits.lattices):
-        if shifts.ndim != 4 or shifts.shape[3] != 3 or min(shifts.shape) < 2 or not _are_numbers(shifts):
-            raise KinerigError("A lattice's shifts must be finite, and (x, y, z, 3) with at least two along each axis.")
+    shapes: tuple[Box | Lattice, ...] = (*edits.boxes, *edits.lattices)
+    for each in shapes:
+        kind = type(each).__name__.lower()
+        try:
+            check(each)
+        except ValueError as error:
+            raise KinerigError(f"A {kind} of the shot cannot be used: {error}.") from error
+        if not np.allclose(each.cube_from_world[3], (0, 0, 0, 1), atol=1e-5):
+            raise KinerigError(f"A {kind} of the shot is not placed by an affine matrix.")
+        if _is_flat(each.cube_from_world):
+            raise KinerigError(f"A {kind} of the shot is flat or endless along one side.")
     if unknown := [label for label in edits.removed if label not in LABELS]:
         raise KinerigError(f"What can be removed is one of {', '.join(LABELS)}, not {unknown[0]!r}.")
     if edits.removed and isinstance(take, Capture) and not _has_labels(take.set):

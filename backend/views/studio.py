@@ -1,7 +1,7 @@
 """Takes made ready for rendering, and the finished pictures of a shot."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -145,10 +145,16 @@ class _Stage:
         """If another render is making it, this waits for that one."""
         take = self.take
         if not self.is_stored:
-            if not os.access(take, os.W_OK):
-                raise KinerigError(f"The first render stores its set in the take, so copy {take} to a writable place.")
             report = progress.begin(self.title)
-            with open_workspace(take, wait=True) as workspace:
+            with ExitStack() as stack:
+                try:
+                    workspace = stack.enter_context(open_workspace(take, wait=True))
+                    workspace.scratch.mkdir(parents=True, exist_ok=True)
+                except OSError as error:
+                    raise KinerigError(
+                        f"The first render stores its set in the take, so copy {take} to a writable place "
+                        f"({error.strerror})."
+                    ) from error
                 workspace.stage(self.name, lambda draft: write(draft, report))
                 workspace.drop_others(self.siblings)
         return inside(take, Workspace(take).stages / self.name)
