@@ -11,10 +11,10 @@ import pytest
 from blender_extension import EXTENSION, OBEDIENT, module, script_backend, stored_take
 from blender_takes import FRAMES, chain_take, shown_vertices, the_armature, true_vertices, vertex_parts, with_gaussians
 from kinerig.addon.editing.joints import rig_joints
-from kinerig.addon.editing.motion import played_poses
+from kinerig.addon.editing.motion import part_poses, played_poses
 from kinerig.addon.editing.pivots import move_pivot
 from kinerig.addon.editing.posing import pose_joint, rename_part, set_limits
-from kinerig.addon.editing.reading import part_poses, read_asset
+from kinerig.addon.editing.reading import read_asset
 from kinerig.addon.editing.reshaping import edit_primitive
 from kinerig.addon.editing.splats import has_splats
 from kinerig.addon.editing.tidying import smooth_keys, thin_keys

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from blender_takes import FRAMES, PAINT, chain_take, shown_vertices, with_gaussians
 from kinerig.addon.editing.joints import part_bones, rig_joints
-from kinerig.addon.editing.reading import part_poses, read_asset, read_meshes
+from kinerig.addon.editing.motion import part_poses
+from kinerig.addon.editing.reading import read_asset, read_meshes
 from kinerig.addon.keys import curves
 from kinerig.addon.rig import build_rig
 from kinerig.backend.errors import KinerigError

@@ -7,7 +7,7 @@ import pytest
 from kinerig.backend.errors import KinerigError
 from kinerig.backend.footage.tracks import find_tracks
 from kinerig.backend.footage.types import Depths
-from kinerig.backend.solve.distortion import find_distortion
+from kinerig.backend.solve.distortion import check_lens
 from scenes import make_scene
 from solving import Filmed, quiet
 
@@ -15,7 +15,7 @@ from solving import Filmed, quiet
 def solved(scene, folder, **given):
     frames = scene.write_frames(folder)
     filmed = Filmed(scene, frames, find_tracks(frames, scene.masks, quiet))
-    assert find_distortion(frames, filmed.tracks) is None
+    assert check_lens(frames, filmed.tracks, quiet).distortion is None
     model = filmed.shape(filmed.solve(**given), "depth" in given)
     assert len(model.skeleton.world_from_base) == frames.count and len(model.primitives.part)
     assert all(

@@ -39,6 +39,6 @@ def test_splats_are_posed_as_on_the_current_frame(take, tmp_path):
     scene.frame_set(1 + round(4 * scene.render.fps / take.clip.fps))
     file = module("exporting").export_rig(the_armature(), tmp_path / "rig.ply")
     centres = np.frombuffer(file.read_bytes().partition(b"end_header\n")[2], "<f4").reshape(-1, 62)[:, :3]
-    poses = module("editing.reading").part_poses(the_armature())
+    poses = module("editing.motion").part_poses(the_armature())
     assert np.abs(poses - np.eye(4)).max() > 0.5
     assert KDTree(centres).query(transform(poses[splats.part], splats.centre))[0].max() < 1e-3

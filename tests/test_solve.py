@@ -10,7 +10,7 @@ from kinerig.backend.footage.tracks import find_tracks
 from kinerig.backend.geometry import rigid
 from kinerig.backend.geometry.camera import project, unproject
 from kinerig.backend.solve.cameras import solve_cameras
-from kinerig.backend.solve.distortion import find_distortion
+from kinerig.backend.solve.distortion import check_lens
 from kinerig.backend.solve.estimate import corners_of
 from kinerig.backend.take.hints import SURE
 from scipy.spatial.transform import Rotation
@@ -52,7 +52,7 @@ def test_a_known_focal_length_is_kept():
 
 def test_barrel_distortion_is_found_and_a_pinhole_has_none(tmp_path):
     filmed = film()
-    assert find_distortion(filmed.frames, filmed.tracks) is None
+    assert check_lens(filmed.frames, filmed.tracks, quiet).distortion is None
     scene, (focal, _, x, y) = filmed.scene, filmed.scene.cameras.lens[0]
     lens = Distortion("SIMPLE_RADIAL", (focal, x, y, -0.12), scene.cameras.size)
     grid = np.stack(np.meshgrid(*(np.linspace(0.5, side - 0.5, side) for side in lens.size)), -1)
@@ -70,7 +70,7 @@ def test_barrel_distortion_is_found_and_a_pinhole_has_none(tmp_path):
     assert np.abs(undistort(images[0], lens).astype(int) - scene.images[0])[40:-40, 40:-40].mean() < 6
     bent = replace(scene, images=images, parts=parts)
     frames = bent.write_frames(tmp_path)
-    found = find_distortion(frames, find_tracks(frames, bent.masks, quiet))
+    found = check_lens(frames, find_tracks(frames, bent.masks, quiet), quiet).distortion
     assert undistort_point(np.array([0.1, 0.1]), found) == pytest.approx(
         undistort_point(np.array([0.1, 0.1]), lens), abs=0.008
     )

@@ -19,11 +19,9 @@ from .arrays import numbers, positions
 from .gaussians import find_take, follow
 from .joints import part_bones
 from .looks import material_look, write_png
-from .motion import part_poses, read_skeleton, rig_timing
+from .motion import read_skeleton, rig_timing
 from .riders import at_rest, is_shown, leave_edit_mode, rest_from_object, riders, vertex_parts
 from .solids import as_primitives, read_solids, vertex_rows
-
-__all__ = ["part_poses", "read_asset", "read_meshes"]
 
 EVEN_SCALE = 1e-3  # relative: sides that differ by more have been stretched on purpose
 

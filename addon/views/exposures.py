@@ -9,7 +9,7 @@ import numpy as np
 from ...backend.errors import KinerigError
 from ...backend.take.shot import check_size
 from ..camera import CAMERA_FROM_BLENDER
-from ..editing.reading import part_poses
+from ..editing.motion import part_poses
 from ..jobs import Job
 from ..record import is_capture
 from ..stepping import visit

@@ -18,7 +18,7 @@ from ..footage.lens import Distortion
 from ..footage.tracks import find_tracks
 from ..footage.types import Frames, Masks
 from ..solve.cameras import solve_cameras
-from ..solve.distortion import find_distortion
+from ..solve.distortion import check_lens
 from ..take.types import Cameras
 
 GLIMPSE = 240  # pixels across the pictures that tell a video's frames from photos
@@ -51,8 +51,10 @@ def place_cameras(inputs: Inputs, frames: Frames, _draft: Path, report: Callable
     nothing = np.zeros((2, *frames.size[::-1]), bool)
     masks = Masks(np.array([0, frames.count - 1]), nothing, nothing)
     tracks, every = find_tracks(frames, masks, lambda done: report(0.7 * done)), np.arange(frames.count)
-    if not inputs.distortions and (distortion := find_distortion(frames, tracks)):
-        return Placement(None, distortion, every)
+    if not inputs.distortions:
+        lens = check_lens(frames, tracks, lambda done: report(0.7 + 0.3 * done))
+        if lens.distortion or inputs.focal is None:
+            return Placement(None if lens.distortion else lens.cameras, lens.distortion, every)
     cameras = solve_cameras(frames, tracks, None, inputs.focal, lambda done: report(0.7 + 0.3 * done))
     return Placement(cameras, None, every)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..raster.lanes import WIDTH, kernel, load, power_of_half, spread, store
-from ..raster.threads import on_every_thread
+from ..raster.threads import arrays_of, on_every_thread
 
 # The columns. A place is in the row's own UNIT, its distance from the cameras, so that one rate suits near and far.
 # A turn is a quaternion, w first, of any length. Sizes are logarithms. The rest of the 16 columns are spare.
@@ -40,19 +40,15 @@ class _Unpack(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor) -> tuple[Tensor, ...]:
         shapes = tuple(rows.new_empty(len(rows), *shape) for shape in ((3,), (3, 3), (3,), ()))
-        on_every_thread(_forward, *_arrays(rows, *shapes))
+        on_every_thread(_forward, *arrays_of(rows, *shapes))
         context.save_for_backward(rows, *shapes[2:])
         return shapes
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> Tensor:
         result = torch.empty_like(context.saved_tensors[0])
-        on_every_thread(_backward, *_arrays(*context.saved_tensors, *slopes, result))
+        on_every_thread(_backward, *arrays_of(*context.saved_tensors, *slopes, result))
         return result
-
-
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
 @kernel

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..take.field import FEATURES
 from . import hash_grid_cpu
 from .hash_grid_cpu import BLUR_CELLS, FAINT
-from .threads import on_every_thread
+from .threads import arrays_of, on_every_thread
 
 # Along x the hash counts in ones, so that a cell's corners come in four pairs, each of which is one read.
 PRIMES = 2654435761, 805459861
@@ -91,7 +91,7 @@ def reference_encode(table: Tensor, samples: Tensor, levels: Levels, least_width
 class _Encode(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table: Tensor, samples: Tensor, levels: Levels, least_width: float) -> Tensor:
-        context.table, context.samples = (each.detach().contiguous().numpy() for each in (table, samples))
+        context.table, context.samples = arrays_of(table, samples)
         context.grid = levels.layout, levels.is_contracted, np.float32(least_width)
         features = table.new_empty(len(samples), FEATURES * len(levels.resolutions))
         on_every_thread(hash_grid_cpu.gather, context.samples, *context.grid, context.table, features.numpy())

@@ -12,7 +12,7 @@ from torch import Tensor
 from . import marching_cpu
 from .hash_grid import in_cube
 from .marching_cpu import CHANNELS, COLUMNS, DENSEST, DIRECTION, END, GRID, KNEE, MOMENTS, ORIGIN, SPREAD, START
-from .threads import on_every_thread
+from .threads import arrays_of, on_every_thread
 
 
 def distance_at(s: Tensor, knee: Tensor) -> Tensor:
@@ -36,7 +36,7 @@ def march(
     if rays.shape[1:] != (COLUMNS,) or len(set(grids.shape[1:])) != 1:
         raise ValueError("The rays or the grids have the wrong shape.")
     steps, counts = torch.zeros(len(rays), most, dtype=torch.int32), torch.empty(len(rays), dtype=torch.int32)
-    arrays = (each.contiguous().numpy() for each in (rays, taken, grids, steps, counts))
+    arrays = arrays_of(rays, taken, grids, steps, counts)
     on_every_thread(marching_cpu.march, *arrays, stride, is_contracted)
     return steps, counts
 
@@ -59,7 +59,7 @@ def locate(rays: Tensor, ray: Tensor, s: Tensor, is_contracted: bool) -> tuple[T
     if rays.device.type != "cpu":
         return reference_locate(rays, ray, s, is_contracted)
     samples, lengths = s.new_empty(len(s), 4), torch.empty_like(s)
-    marching_cpu.locate(*(each.contiguous().numpy() for each in (rays, ray, s, samples, lengths)), is_contracted)
+    marching_cpu.locate(*arrays_of(rays, ray, s, samples, lengths), is_contracted)
     return samples, lengths
 
 
@@ -100,7 +100,7 @@ class _Composite(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, raw: Tensor, lengths: Tensor, s: Tensor, ray: Tensor, count: int) -> Tensor:
         starts, sums = torch.searchsorted(ray, torch.arange(count + 1)), raw.new_empty(count, CHANNELS)
-        context.inputs = [each.detach().contiguous().numpy() for each in (raw, lengths, s, starts, sums)]
+        context.inputs = arrays_of(raw, lengths, s, starts, sums)
         on_every_thread(marching_cpu.composite, *context.inputs)
         return sums
 

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 from .lanes import WIDTH, if_less, kernel, load, spread, store, store_sums
 from .silhouettes_reference import LEAST_CLEAR
-from .threads import on_every_thread
+from .threads import arrays_of, on_every_thread
 
 TILE = WIDTH  # pixels a side; a row of a tile is one `lanes` number
 CENTRES = np.arange(TILE, dtype=np.float32) + 0.5
@@ -30,7 +30,7 @@ class _Blend(torch.autograd.Function):
         clear = lines.new_ones(len(opacities), height, width + -width % TILE)
         context.save_for_backward(lines, starts, opacities, clear)
         on_every_thread(
-            _blend, *_arrays(lines, starts, opacities, clear), False, *[np.empty((0, 0, 0), np.float32)] * 3
+            _blend, *arrays_of(lines, starts, opacities, clear), False, *[np.empty((0, 0, 0), np.float32)] * 3
         )
         return clear[..., :width]
 
@@ -39,12 +39,8 @@ class _Blend(torch.autograd.Function):
         lines, _, opacities, clear = context.saved_tensors
         slope = pad(slopes[0], (0, clear.shape[2] - slopes[0].shape[2]))
         sums = [tensor.new_zeros(torch.get_num_threads(), *tensor.shape) for tensor in (lines, opacities)]
-        on_every_thread(_blend, *_arrays(*context.saved_tensors), True, *_arrays(slope, *sums))
+        on_every_thread(_blend, *arrays_of(*context.saved_tensors), True, *arrays_of(slope, *sums))
         return sums[0].sum(0), None, sums[1].sum(0), None
-
-
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
 @kernel

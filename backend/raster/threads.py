@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 _LIBRARY = {"win32": "torch_cpu.dll", "darwin": "libtorch_cpu.dylib"}.get(sys.platform, "libtorch_cpu.so")
@@ -32,6 +33,11 @@ def threads_up_to(most: int) -> Iterator[None]:
 
 # On several threads PyTorch sums in an order that depends on their number, and in places on which comes first.
 repeatable = threads_up_to(1)
+
+
+def arrays_of(*tensors: torch.Tensor) -> list[np.ndarray]:
+    """For a kernel. Each shares its memory with its tensor, if that is contiguous."""
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
 def on_every_thread(kernel: Callable[..., None], *arguments: Any) -> None:

@@ -28,10 +28,6 @@ def check_lens(frames: Frames, tracks: Tracks, report: Callable[[float], None]) 
     return LensCheck(cameras, _distortion(cameras, tracks))
 
 
-def find_distortion(frames: Frames, tracks: Tracks) -> Distortion | None:
-    return check_lens(frames, tracks, lambda _: None).distortion
-
-
 def _distortion(cameras: Cameras, tracks: Tracks) -> Distortion | None:
     keys = solver_frames(tracks, len(cameras.lens))
     aheads = cameras.world_from_camera[keys, :3, 2]

@@ -11,9 +11,13 @@ import numpy as np
 from ..capture.studio import CaptureSource
 from ..errors import KinerigError
 from ..footage.glimpse import size_within
+from ..job import Report
 from ..layers.compositing import compose
+from ..job import Report
 from ..layers.filmed import Filmed
+from ..job import Report
 from ..layers.scene import Care, Moment, Scene
+from ..job import Report
 from ..layers.scenery import Scenery
 from ..progress import Progress, Update
 from ..take.capture import Capture
@@ -33,7 +37,6 @@ SET_SECONDS, TUNING_SECONDS = 30.0, 15.0  # on two cores; only the estimate of t
 SECONDS_PER_PICTURE, SECONDS_PER_PREVIEW = 0.2, 0.04
 EXAMPLE_SIDE = 640  # pixels
 
-Report = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -161,7 +164,8 @@ class _Stage:
 
 
 def _build_set(filmed: Filmed, draft: Path, report: Report) -> None:
-    from ..layers.scenery import build_scenery
+    from ..job import Report
+from ..layers.scenery import build_scenery
 
     write_record(draft, build_scenery(filmed, report), filmed.folder)
 
