@@ -13,11 +13,8 @@ from ..errors import KinerigError
 from ..footage.glimpse import size_within
 from ..job import Report
 from ..layers.compositing import compose
-from ..job import Report
 from ..layers.filmed import Filmed
-from ..job import Report
 from ..layers.scene import Care, Moment, Scene
-from ..job import Report
 from ..layers.scenery import Scenery
 from ..progress import Progress, Update
 from ..take.capture import Capture
@@ -36,7 +33,6 @@ SET, TUNING, RENDERING = "Building the set", "Tuning the inpainter", "Rendering"
 SET_SECONDS, TUNING_SECONDS = 30.0, 15.0  # on two cores; only the estimate of the time left uses them
 SECONDS_PER_PICTURE, SECONDS_PER_PREVIEW = 0.2, 0.04
 EXAMPLE_SIDE = 640  # pixels
-
 
 
 @dataclass(frozen=True)
@@ -164,8 +160,7 @@ class _Stage:
 
 
 def _build_set(filmed: Filmed, draft: Path, report: Report) -> None:
-    from ..job import Report
-from ..layers.scenery import build_scenery
+    from ..layers.scenery import build_scenery
 
     write_record(draft, build_scenery(filmed, report), filmed.folder)
 
