@@ -8,6 +8,7 @@ import torch
 
 from ..device import best_device
 from ..field.layer import SoftFieldLayer
+from ..footage.glimpse import grow
 from ..models.gaussians import restored
 from ..models.solids import tensor
 from ..raster.splats import Splats, plain_harmonics, render_splats
@@ -61,8 +62,9 @@ class SoftLayer:
         per_alpha = 1 / np.maximum(alpha, np.float32(FAINT))
         colour, seen = weighted(colour, per_alpha).clip(0, 1), ramp(seen * per_alpha, 0.1, 0.5)
         if self.field:
-            # On its outline it may reach past the Gaussians, which tell nothing there.
-            return replace(self.field.draw(view, frame), seen=np.where(alpha > COVERED[0], seen, 1), matte=None)
+            # It may reach a little past the Gaussians, which tell nothing there. Further out it is only specks.
+            layer, covered = self.field.draw(view, frame), alpha > COVERED[0]
+            return replace(layer, alpha=layer.alpha * grow(covered, 2), seen=np.where(covered, seen, 1), matte=None)
         return Layer(whole(view.size), colour, depth * per_alpha, ramp(alpha, *COVERED), seen)
 
     def _restore(self, first: int) -> tuple[Splats, torch.Tensor]:
