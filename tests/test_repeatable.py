@@ -46,7 +46,7 @@ def test_refinement_does_not_depend_on_the_number_of_threads(tmp_path):
     for count in (1, 3):
         torch.set_num_threads(count)
         refined = refine(frames, scene.masks, model, replace(PRESETS["draft"], round_steps=4, look_steps=4), float)
-        assert torch.get_num_threads() == count
+        assert torch.get_num_threads() == count and not torch.are_deterministic_algorithms_enabled()
         results.append(astuple(refined.primitives) + astuple(refined.gaussians))
     torch.set_num_threads(threads)
     assert all(map(np.array_equal, *results))

@@ -4,6 +4,7 @@ Cameras, hinges and slides stay as the tracks fixed them. Inside, lengths are in
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +31,7 @@ from .sprouts import with_sprouts
 from .targets import Footage
 
 OUTLINE_SIDE, IMAGE_SIDE = 300, 128  # pixels across the object while its shape is trained
+THREADS = 2  # on any machine, so that the result does not depend on it; the steps are too small for more
 MOST_MARKS = 3000
 GUESS_SPACING = 0.08  # radii between the points that hold a guessed shape
 OVERLAP_FRAMES = 4
@@ -73,9 +75,16 @@ class Units:
         return replace(gaussians, centre=self.points(gaussians.centre), scale=gaussians.scale / np.float32(self.length))
 
 
-@repeatable
 def refine(frames: Frames, masks: Masks, model: Model, quality: Quality, report: Callable[[float], None]) -> Refined:
-    device, corners = _training_device(quality), corners_of(model.primitives).reshape(-1, 3)
+    device = _training_device(quality)
+    with repeatable(THREADS) if device.type == "cpu" else nullcontext():
+        return _refine(frames, masks, model, quality, device, report)
+
+
+def _refine(
+    frames: Frames, masks: Masks, model: Model, quality: Quality, device: torch.device, report: Callable[[float], None]
+) -> Refined:
+    corners = corners_of(model.primitives).reshape(-1, 3)
     units = Units((corners.min(0) + corners.max(0)) / 2, float(np.linalg.norm(np.ptp(corners, axis=0))) / 2)
     poses = rigid.invert(model.cameras.world_from_camera) @ model.skeleton.world_from_base
     camera_from_base = rigid.pose(poses[:, :3, :3], rigid.transform(poses, units.origin) / units.length)

@@ -13,7 +13,7 @@ import torch
 from ..models.gaussians import restored
 from ..models.solids import array, tensor
 from ..raster.splats import render_splats
-from ..raster.threads import repeatable
+from ..raster.threads import threads
 from ..take.types import Gaussians
 from .posed_frame import PosedFrame
 
@@ -24,13 +24,13 @@ PRIOR = 0.02  # weight of leaving a colour as it is, against one for a neighbour
 
 
 class Relighter:
-    @repeatable
+    @threads(1)
     def __init__(self, gaussians: Gaussians) -> None:
         self.device = torch.device("cpu")  # too little work to start a GPU for
         self.splats = restored(replace(gaussians, harmonics=gaussians.harmonics[:, :1]), self.device)
         self.part = tensor(gaussians.part, self.device)
 
-    @repeatable
+    @threads(1)
     @torch.no_grad()
     def relit(self, posed: PosedFrame, camera_from_rest: np.ndarray) -> PosedFrame:
         full = np.array(posed.part.shape[::-1])

@@ -31,9 +31,11 @@ def find_masks(
 ) -> Masks:
     """Without a box the object is what moves, unless `keep` points at something apart from that."""
     model_folder(SAM)  # may fail, so it comes before the seconds that torch takes to load
-    from ..raster.threads import threads_up_to
+    import torch
 
-    with threads_up_to(MOST_THREADS):
+    from ..raster.threads import threads
+
+    with threads(min(torch.get_num_threads(), MOST_THREADS)):
         keyframes, subject = _outline(frames, box, keep, drop, report, most)
     return Masks(keyframes, subject, find_hands(frames, keyframes, subject))
 

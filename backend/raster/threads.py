@@ -22,17 +22,26 @@ _parallel_for.argtypes = [ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, _Task,
 
 
 @contextmanager
-def threads_up_to(most: int) -> Iterator[None]:
+def threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(min(before, most))
+    torch.set_num_threads(count)
     try:
         yield
     finally:
         torch.set_num_threads(before)
 
 
-# On several threads PyTorch sums in an order that depends on their number, and in places on which comes first.
-repeatable = threads_up_to(1)
+@contextmanager
+def repeatable(count: int) -> Iterator[None]:
+    """On the CPU. PyTorch sums in an order that depends on the number of threads, and in places on which is first."""
+    before = torch.get_deterministic_debug_mode()
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.set_deterministic_debug_mode("error")
+    try:
+        with threads(count):
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def arrays_of(*tensors: torch.Tensor) -> list[np.ndarray]:
